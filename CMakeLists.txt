@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(openkernel VERSION 0.1.0 LANGUAGES CXX)
 
 option(OPENKERNEL_TESTS "Build the C++ tests" ON)
+option(OPENKERNEL_PORTABLE "Compile fmt in, which is slower, to run on other distributions" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -13,7 +14,7 @@ if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
-# All but SQLite are used as headers, so that the program runs on other distributions.
+# A portable program links only SQLite and libcurl. The rest are used as headers.
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)

@@ -1,8 +1,9 @@
 # Every target first installs what it lacks: Debian packages, then .venv, then the engine.
 PYTHON ?= python3
 BUILD ?= build/engine
-# Unoptimized, the engine builds fastest. Wheels are always optimized.
+# Unoptimized and linked to this system's fmt, the engine builds fastest. Wheels are neither.
 BUILD_TYPE ?= None
+PORTABLE ?= OFF
 EXAMPLE ?= examples/linear_gelu.py
 
 VENV := .venv/bin
@@ -52,7 +53,7 @@ wheel: packages $(ENVIRONMENT)
 	$(VENV)/python -m build --wheel --no-isolation --outdir dist kernel-code
 
 configure: packages
-	cmake -S . -B $(BUILD) -G Ninja -DCMAKE_BUILD_TYPE=$(BUILD_TYPE)
+	cmake -S . -B $(BUILD) -G Ninja -DCMAKE_BUILD_TYPE=$(BUILD_TYPE) -DOPENKERNEL_PORTABLE=$(PORTABLE)
 
 # The launcher looks for the engine inside the package, where a wheel puts it.
 engine: configure

@@ -1,1 +1,2 @@
-add_layer(support version fmt::fmt-header-only nlohmann_json::nlohmann_json Threads::Threads)
+add_layer(support version nlohmann_json::nlohmann_json Threads::Threads
+  $<IF:$<BOOL:${OPENKERNEL_PORTABLE}>,fmt::fmt-header-only,fmt::fmt>)
