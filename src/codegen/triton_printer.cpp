@@ -21,6 +21,13 @@ bool can_be_bare(const Expr& constant, std::string_view pattern) {
   return constant.dtype >= DType::I32 && pattern.find('(') == std::string_view::npos;
 }
 
+std::string index_text(const Index& index) {
+  return joined(index.summands([](const std::string& term) {
+    return fmt::format("tl.cast({}, tl.int64)", term);
+  }),
+                " + ");
+}
+
 }  // namespace
 
 std::string triton_type(DType dtype) {
@@ -44,7 +51,7 @@ void TritonPrinter::define_range(const std::string& variable, const std::string&
                                  bool is_ragged) {
   constexpr std::array<std::string_view, 3> kAxes{"", "[:, None]", "[None, :]"};
   out_.line("{} = {}tl.arange(0, {}){}{}", variable, start.empty() ? "" : start + " + ", block,
-            wide_ ? ".to(tl.int64)" : "", kAxes.at(axis + 1));
+            wide_ || extent > kLargest32BitIndex ? ".to(tl.int64)" : "", kAxes.at(axis + 1));
   masked_.erase(variable);
   if (!is_ragged) return;
   out_.line("{0}_mask = {0} < {1}", variable, extent);
@@ -73,16 +80,18 @@ std::string TritonPrinter::assign(std::string_view hint, const std::string& text
 
 std::string TritonPrinter::pointer(int buffer, const Index& offset) const {
   const std::string base = kernel_.buffers[buffer].tensor.name + "_ptr";
-  const std::string text = offset.text();
-  if (text == "0") return base;
-  return text.find(' ') == std::string::npos ? base + " + " + text : base + " + (" + text + ")";
+  // The constant is added last and to the pointer, where it becomes the instruction's own offset.
+  return offset == 0 ? base : base + " + " + index_text(offset);
 }
 
-std::string TritonPrinter::raw_load(const Expr& load) {
-  for (const ExprId bind : load.operands) value(bind);
+std::string TritonPrinter::raw_load(const Expr& load, const std::string& other) {
+  for (const ExprId operand : load.operands) value(operand);
   std::vector<std::string> arguments{pointer(load.buffer, load.index)};
-  if (const std::string lanes = mask(load.varies_with); !lanes.empty()) {
-    arguments.insert(arguments.end(), {lanes, "other=0"});
+  std::vector<std::string> masks{mask(load.varies_with), load.guard ? value(*load.guard) : ""};
+  std::erase(masks, "");
+  if (!masks.empty()) arguments.insert(arguments.end(), {joined(masks, " & "), "other=" + other});
+  if (load.guard && !std::ranges::includes(load.index.variables(), load.varies_with)) {
+    arguments[0] += fmt::format(" + tl.where({}, 0, 0)", arguments[1]);  // takes the mask's shape
   }
   const bool streams =
       load.varies_with.contains("col") && (kernel_.rows == 1 || load.varies_with.contains("row"));
@@ -92,8 +101,36 @@ std::string TritonPrinter::raw_load(const Expr& load) {
   return fmt::format("tl.load({})", joined(arguments));
 }
 
+std::string TritonPrinter::widened_load(const Expr& load, const std::string& other) {
+  return raw_load(load, other) + (is_half(load.dtype) ? ".to(tl.float32)" : "");
+}
+
+std::string TritonPrinter::inside(const Expr& expr) {
+  for (const ExprId bind : expr.operands) value(bind);
+  // With the constant on the other side, a window's taps compare one value.
+  const int64_t shift = expr.index.reach() > kLargest32BitIndex ? 0 : expr.index.constant();
+  const std::string text = index_text(expr.index - shift);
+  std::vector<std::string> bounds;
+  if (expr.index.min() < 0) bounds.push_back(fmt::format("({} >= {})", text, -shift));
+  if (expr.index.max() >= expr.extent) {
+    bounds.push_back(fmt::format("({} < {})", text, expr.extent - shift));
+  }
+  return joined(bounds, " & ");
+}
+
+// where(guard, a load under that guard, a number), which the load can do alone.
+bool TritonPrinter::is_padded_load(const Expr& expr) const {
+  if (expr.op->typing != Typing::Select) return false;
+  const Expr& fill = kernel_.exprs[expr.operands[2]];
+  return kernel_.exprs[expr.operands[1]].guard == expr.operands[0] &&
+         fill.kind == ExprKind::Constant && can_be_bare(fill, "");
+}
+
 std::string TritonPrinter::apply(const Expr& expr) {
   const ExprPool& exprs = kernel_.exprs;
+  if (is_padded_load(expr)) {
+    return widened_load(exprs[expr.operands[1]], python_number(exprs[expr.operands[2]].number));
+  }
   const std::string_view pattern = expr.op->triton(compute_type(exprs[expr.operands.back()].dtype));
   require(!pattern.empty(), "an operator supports its operands' type");
   const auto is_constant = [&](ExprId id) { return exprs[id].kind == ExprKind::Constant; };
@@ -128,11 +165,13 @@ std::string TritonPrinter::value(ExprId id) {
       break;
     case ExprKind::Position:
       for (const ExprId bind : expr.operands) value(bind);
-      name = assign("position", fmt::format("({}).to(tl.int64)", expr.index.text()));
+      name = assign("position", fmt::format("({}).to(tl.int64)", index_text(expr.index)));
+      break;
+    case ExprKind::Inside:
+      name = assign("inside", inside(expr));
       break;
     case ExprKind::Load:
-      name = assign(kernel_.buffers[expr.buffer].tensor.name,
-                    raw_load(expr) + (is_half(expr.dtype) ? ".to(tl.float32)" : ""));
+      name = assign(kernel_.buffers[expr.buffer].tensor.name, widened_load(expr, "0"));
       break;
     case ExprKind::Apply:
       name = assign(expr.op->name, apply(expr));
@@ -146,8 +185,9 @@ std::string TritonPrinter::value(ExprId id) {
                 expr.extent);
       break;
     case ExprKind::Reduce:
+    case ExprKind::Scan:
     case ExprKind::Product:
-      throw InternalError("a reduction or product is defined before it is used");
+      throw InternalError("a reduction, scan or product is defined before it is used");
   }
   return names_[id] = name;
 }

@@ -21,6 +21,9 @@ class TritonPrinter {
   // only axis for -1. `is_ragged` gives it a mask, which every access that it enters then carries.
   void define_range(const std::string& variable, const std::string& start, const std::string& block,
                     int axis, int64_t extent, bool is_ragged);
+  // From now on a variable has 64 bits only if its own extent needs them, which is faster. Loads
+  // and stores widen what they must; any other product of variables is the caller's concern.
+  void narrow_variables() { wide_ = false; }
   // Widens a 32-bit scalar if the kernel's indices need it.
   std::string widened(const std::string& scalar) const;
   std::string index_type() const;
@@ -29,12 +32,12 @@ class TritonPrinter {
 
   // The expression's name, after printing whatever it needs. Half types come as fp32.
   std::string value(ExprId id);
-  // Gives a reduction's or the matmul's result its name.
+  // Gives a reduction's, a scan's or the matmul's result its name.
   void define(ExprId id, const std::string& name) { names_[id] = name; }
   // Prints the parts of an expression that a loop over `variable` need not repeat.
   void hoist(ExprId id, const std::string& variable);
   // A load in its stored type.
-  std::string raw_load(const Expr& load);
+  std::string raw_load(const Expr& load, const std::string& other = "0");
   // `variables` are those of the tile that is stored.
   void store(const KernelStore& store, const std::set<std::string>& variables,
              const std::string& condition = "");
@@ -47,6 +50,9 @@ class TritonPrinter {
   std::string assign(std::string_view hint, const std::string& text);
   std::string apply(const Expr& expr);
   std::string cast(const Expr& expr);
+  std::string inside(const Expr& expr);
+  std::string widened_load(const Expr& load, const std::string& other);
+  bool is_padded_load(const Expr& expr) const;
   std::string pointer(int buffer, const Index& offset) const;
 
   const Kernel& kernel_;

@@ -41,8 +41,9 @@ std::optional<Indices> through_view(const Value& view, const Shape& from, const 
   Indices indices;
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     const int64_t step = view.shape[axis] == 1 ? 1 : read.step(axes[axis].text());
-    if (step <= 0) return {};
-    indices.push_back(position / step % view.shape[axis]);
+    if (step == 0) return {};
+    const Index digit = position / std::abs(step) % view.shape[axis];
+    indices.push_back(step > 0 ? digit : Index(view.shape[axis] - 1) - digit);
   }
   if (flatten(apply_view(view, indices), from) == position) return indices;
   return {};
@@ -94,6 +95,7 @@ class Partitioner {
       case Kind::Matmul:
         return assign_matmul(id);
       case Kind::Reduce:
+      case Kind::Scan:
         return assign_reduce(id);
       case Kind::Export:
         return assign_export(id);
@@ -129,8 +131,9 @@ class Partitioner {
     const ValueId operand = value.operands[0];
     const Shape& domain = program_[operand].shape;
     const Indices at = reduced_indices(domain, value.axes);
-    Group fresh{.family = Family::Reduction, .opener = id, .rows = element_count(value.shape)};
-    fresh.columns = element_count(domain) / fresh.rows;
+    Group fresh{.family = Family::Reduction, .opener = id};
+    for (const int axis : value.axes) fresh.columns *= domain[axis];
+    fresh.rows = element_count(domain) / fresh.columns;
     fresh.position = flatten(at, domain);
 
     int group = find_group(id, [&](int candidate) {
@@ -152,7 +155,9 @@ class Partitioner {
     }
     adopt(operand, group, at);
     Indices kept = at;
-    for (const int axis : value.axes) kept[axis] = 0;
+    if (value.kind == Kind::Reduce) {
+      for (const int axis : value.axes) kept[axis] = 0;
+    }
     place(id, group, kept);
     ready(id) = group;
   }
@@ -202,7 +207,8 @@ class Partitioner {
     std::vector<Indices> candidates;
     for (const ValueId operand : value.operands) {
       const auto placed = group.placed.find(operand);
-      if (placed == group.placed.end() || value.kind == Kind::Gather) continue;
+      const bool scatters = value.kind == Kind::Gather || value.kind == Kind::Pad;
+      if (placed == group.placed.end() || scatters) continue;
       const Shape& from = program_[operand].shape;
       if (value.kind != Kind::View) {
         candidates.push_back(placed->second);
@@ -239,7 +245,7 @@ class Partitioner {
       return true;
     }
     if (value.is_anchor()) return false;
-    if (value.kind == Kind::View) {
+    if (value.is_view()) {
       return has_in_hand(value.operands[0], apply_view(value, at), group, seen);
     }
     if (value.kind == Kind::Gather) {
@@ -281,8 +287,7 @@ class Partitioner {
       if (frontier.empty()) return;
       const ValueId latest = frontier.extract(std::prev(frontier.end())).value();
       const Value& value = program_[latest];
-      if (!cut && frontier.empty() && value.kind != Kind::View &&
-          groups_[group].placed.contains(latest)) {
+      if (!cut && frontier.empty() && !value.is_view() && groups_[group].placed.contains(latest)) {
         cut = latest;
       }
       if (value.kind == Kind::Matmul) break;
@@ -293,7 +298,7 @@ class Partitioner {
 
   bool worth_storing(const Value& value, const Group& group) const {
     if (value.is_anchor()) return true;
-    if (value.kind == Kind::View || group.family == Family::Matmul) return false;
+    if (value.is_view() || group.family == Family::Matmul) return false;
     const bool per_row =
         group.family == Family::Reduction && element_count(value.shape) == group.rows;
     return per_row || costly_to_recompute(value);

@@ -1,9 +1,9 @@
 // Divides a program into groups, each a kernel or a PyTorch call, and decides what reaches memory.
 //
-// A group opens at a matmul, a reduction or an export. A later value joins the last group that it
-// depends on if it can be computed where that group already has its operands. Everything else is
-// recomputed by whoever needs it. Nothing ever joins an earlier group than one it depends on, so
-// the groups are in execution order and can form no cycle.
+// A group opens at a matmul, a reduction, a scan or an export. A later value joins the last group
+// that it depends on if it can be computed where that group already has its operands. Everything
+// else is recomputed by whoever needs it. Nothing ever joins an earlier group than one it depends
+// on, so the groups are in execution order and can form no cycle.
 #pragma once
 
 #include <map>
@@ -18,8 +18,8 @@ enum class Family { PyTorch, Pointwise, Reduction, Matmul };
 
 std::string_view name_of(Family family);
 
-// A pointwise kernel runs over `index`, a reduction over `row` and the reduced `col`, and a matmul
-// over `batch`, `m` and `n`.
+// A pointwise kernel runs over `index`, a reduction or scan over `row` and the reduced `col`, and a
+// matmul over `batch`, `m` and `n`.
 struct Group {
   Family family = Family::PyTorch;
   ValueId opener{};

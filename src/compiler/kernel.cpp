@@ -4,15 +4,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
+#include <utility>
 
 #include "support/error.h"
 #include "support/hash.h"
 
 namespace ok {
 namespace {
-
-// Leaves room for the lanes of a last, ragged block.
-constexpr int64_t kLargest32BitIndex = (int64_t{1} << 31) - (int64_t{1} << 24);
 
 class KernelBuilder {
  public:
@@ -26,6 +25,7 @@ class KernelBuilder {
     kernel_.rows = tile_columns > 0 ? group.columns / tile_columns : group.rows;
     kernel_.columns = tile_columns > 0 ? tile_columns : group.columns;
     if (group.family == Family::Matmul) describe_matmul(program_[group.opener]);
+    if (group.family == Family::Reduction) describe_axes(program_[group.opener]);
     const Index tiled = Index::variable("row", kernel_.rows) * kernel_.columns +
                         Index::variable("col", kernel_.columns);
     for (const ValueId id : group.stores) {
@@ -44,6 +44,15 @@ class KernelBuilder {
   }
 
  private:
+  void describe_axes(const Value& opener) {
+    const Shape& domain = program_[opener.operands[0]].shape;
+    for (int axis = 0; axis < std::ssize(domain); ++axis) {
+      const bool reduced = std::ranges::count(opener.axes, axis) > 0;
+      Shape& shape = reduced ? kernel_.column_shape : kernel_.row_shape;
+      if (domain[axis] > 1) shape.push_back(domain[axis]);
+    }
+  }
+
   void describe_matmul(const Value& value) {
     MatmulCore& core = kernel_.matmul;
     core = {value.shape[0], value.shape[1], value.shape[2], program_[value.operands[0]].shape[2],
@@ -84,7 +93,7 @@ class KernelBuilder {
   }
 
   ExprId element(ValueId id, const Indices& at) {
-    const std::pair key{id, text_of(at)};
+    const std::tuple key{id, text_of(at), guard_};
     if (const auto known = elements_.find(key); known != elements_.end()) return known->second;
     const auto stored = fusion_.stored_by.find(id);
     const bool in_memory = program_[id].kind == Kind::Source ||
@@ -96,7 +105,33 @@ class KernelBuilder {
   ExprId load(ValueId id, const Indices& at) {
     const int buffer = buffer_of(id, false);
     const Tensor& tensor = kernel_.buffers[buffer].tensor;
-    return kernel_.exprs.load(buffer, tensor.dtype, offset_of(at, tensor.strides));
+    const bool safe = std::ranges::equal(at, tensor.shape, [](const Index& index, int64_t extent) {
+      return index.always_within(extent);
+    });
+    return kernel_.exprs.load(buffer, tensor.dtype, offset_of(at, tensor.strides),
+                              safe ? std::nullopt : guard_);
+  }
+
+  // The element, with every load behind it under this guard.
+  ExprId guarded(std::optional<ExprId> guard, ValueId id, const Indices& at) {
+    const std::optional<ExprId> outer = std::exchange(guard_, guard);
+    const ExprId expr = element(id, at);
+    guard_ = outer;
+    return expr;
+  }
+
+  ExprId pad(const Value& value, const Indices& at) {
+    ExprPool& exprs = kernel_.exprs;
+    const Shape& extents = program_[value.operands[0]].shape;
+    Indices from = apply_view(value, at);
+    ExprId inside = guard_ ? *guard_ : exprs.constant(int64_t{1}, DType::Bool);
+    for (size_t axis = 0; axis < from.size(); ++axis) {
+      inside = exprs.both(inside, exprs.inside(from[axis], extents[axis]));
+      if (extents[axis] == 1) from[axis] = 0;
+    }
+    const ExprId fill = exprs.constant(value.number, value.dtype);
+    if (exprs.is_always(inside, false)) return fill;
+    return exprs.select(inside, guarded(inside, value.operands[0], from), fill);
   }
 
   ExprId compute(ValueId id, const Indices& at) {
@@ -124,11 +159,16 @@ class KernelBuilder {
                           value.rounds ? value.dtype : compute_type(value.dtype));
       case Kind::View:
         return element(value.operands[0], apply_view(value, at));
+      case Kind::Pad:
+        return pad(value, at);
       case Kind::Gather:
         return gather(value, at);
-      case Kind::Reduce: {
+      case Kind::Reduce:
+      case Kind::Scan: {
         const ValueId operand = value.operands[0];
-        const ExprId body = element(operand, reduced_indices(program_[operand].shape, value.axes));
+        const ExprId body =
+            guarded({}, operand, reduced_indices(program_[operand].shape, value.axes));
+        if (value.kind == Kind::Scan) return exprs.scan(value.reduction, body);
         return exprs.reduce(value.reduction, body, value.dtype, {"row"});
       }
       case Kind::Matmul:
@@ -144,6 +184,7 @@ class KernelBuilder {
     const ExprId position = element(value.operands[1], at);
     const int64_t extent = program_[value.operands[0]].shape[value.axes[0]];
     at[value.axes[0]] = exprs.bind(position, extent);
+    if (!value.checked) return element(value.operands[0], at);
     const ExprId inside = exprs.apply("eq", {position, exprs.position(at[value.axes[0]])});
     return exprs.apply("where",
                        {inside, element(value.operands[0], at), exprs.constant(NAN, value.dtype)});
@@ -155,7 +196,8 @@ class KernelBuilder {
   const TensorNames& names_;
   Kernel kernel_;
   std::map<ValueId, int> buffers_;
-  std::map<std::pair<ValueId, std::string>, ExprId> elements_;
+  std::optional<ExprId> guard_;  // false where the element being built is padding
+  std::map<std::tuple<ValueId, std::string, std::optional<ExprId>>, ExprId> elements_;
 };
 
 }  // namespace
@@ -194,6 +236,13 @@ int Kernel::passes() const {
   int most = 0;
   for (const KernelStore& store : stores) most = std::max(most, exprs[store.value].passes);
   return most;
+}
+
+bool Kernel::has_scan() const {
+  for (size_t i = 0; i < exprs.size(); ++i) {
+    if (exprs[static_cast<ExprId>(i)].kind == ExprKind::Scan) return true;
+  }
+  return false;
 }
 
 std::string Kernel::signature() const {

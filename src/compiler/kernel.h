@@ -44,6 +44,9 @@ struct Kernel {
   Family family = Family::Pointwise;
   int64_t rows = 1;
   int64_t columns = 1;
+  // The axes that a reduction's `row` and `col` count through, without those of extent 1.
+  Shape row_shape;
+  Shape column_shape;
   ExprPool exprs;
   std::vector<Buffer> buffers;
   std::vector<KernelStore> stores;
@@ -55,6 +58,7 @@ struct Kernel {
   std::vector<std::pair<Index, int64_t>> accesses() const;
   int64_t bytes_moved() const;
   int passes() const;
+  bool has_scan() const;
   // Whether a reduction writes more than one value a row.
   bool stores_elements() const { return !std::ranges::all_of(stores, &KernelStore::per_row); }
   // Equal for kernels that differ only in their names.

@@ -26,6 +26,7 @@ const Rules& rules() {
     add_elementwise_rules(rules);
     add_view_rules(rules);
     add_reduction_rules(rules);
+    add_pooling_rules(rules);
     add_matmul_rules(rules);
     return rules;
   }();

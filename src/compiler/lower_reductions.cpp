@@ -9,10 +9,6 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-DType accumulator_type(DType dtype) {
-  return is_float(dtype) ? compute_type(dtype) : std::max(dtype, DType::I32);
-}
-
 // Reduces `self` over `dim`, as the given type.
 ValueId reduced(const Site& site, Reduction reduction, DType dtype) {
   const ValueId value = site.program.convert(site.operand("self", dtype), accumulator_type(dtype));

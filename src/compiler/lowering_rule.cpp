@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+#include <limits>
 #include <numeric>
 
 namespace ok {
@@ -43,6 +45,15 @@ bool Site::is_tensor(const std::string& name) const {
 
 ValueId Site::tensor(const std::string& name) const {
   return value_of(required<TensorName>(node, name).name);
+}
+
+std::vector<std::optional<ValueId>> Site::tensors(const std::string& name) const {
+  std::vector<std::optional<ValueId>> values;
+  for (const Argument& item : required<std::vector<Argument>>(node, name)) {
+    const auto* tensor = std::get_if<TensorName>(&item.value);
+    values.push_back(tensor == nullptr ? std::nullopt : std::optional(value_of(tensor->name)));
+  }
+  return values;
 }
 
 ValueId Site::operand(const std::string& name, DType dtype) const {
@@ -113,6 +124,23 @@ ValueId Site::constant_like(Number number, ValueId like) const {
 ValueId Site::scaled(ValueId value, Number factor) const {
   if (std::visit([](auto number) { return number == 1; }, factor)) return value;
   return map("mul", {value, constant_like(factor, value)});
+}
+
+ValueId Site::positions(const Shape& shape, const Index& index, DType dtype) const {
+  return program.convert(program.view(program.iota(index.max() + 1), shape, {index}), dtype);
+}
+
+DType accumulator_type(DType dtype) {
+  return is_float(dtype) ? compute_type(dtype) : std::max(dtype, DType::I32);
+}
+
+Number identity_of(Reduction reduction, DType dtype) {
+  if (reduction == Reduction::Sum) return int64_t{0};
+  if (reduction == Reduction::Product) return int64_t{1};
+  if (is_float(dtype)) return reduction == Reduction::Max ? -HUGE_VAL : HUGE_VAL;
+  const int64_t most = dtype == DType::I32 ? std::numeric_limits<int32_t>::max()
+                                           : std::numeric_limits<int64_t>::max();
+  return reduction == Reduction::Max ? -most - 1 : most;
 }
 
 void add_rule(Rules& rules, std::initializer_list<std::string_view> names,

@@ -30,6 +30,8 @@ struct Site {
   bool has(const std::string& name) const;  // present and not None
   bool is_tensor(const std::string& name) const;
   ValueId tensor(const std::string& name) const;
+  // A list of tensors, with an empty place for each None.
+  std::vector<std::optional<ValueId>> tensors(const std::string& name) const;
   Shape shape(const std::string& name) const { return program[tensor(name)].shape; }
   // A tensor or a number, as `dtype`.
   ValueId operand(const std::string& name, DType dtype) const;
@@ -48,6 +50,8 @@ struct Site {
   // `number` in the type of `like`.
   ValueId constant_like(Number number, ValueId like) const;
   ValueId scaled(ValueId value, Number factor) const;
+  // The value of `index`, which is over `axis_variables(shape)` and never negative.
+  ValueId positions(const Shape& shape, const Index& index, DType dtype) const;
 };
 
 using Rule = std::function<std::vector<ValueId>(const Site&)>;
@@ -56,7 +60,15 @@ using Rules = std::map<std::string, Rule>;
 void add_elementwise_rules(Rules& rules);
 void add_view_rules(Rules& rules);
 void add_reduction_rules(Rules& rules);
+void add_pooling_rules(Rules& rules);
+void add_scan_rules(Rules& rules);
+void add_indexing_rules(Rules& rules);
 void add_matmul_rules(Rules& rules);
+
+// The type in which elements of `dtype` are reduced.
+DType accumulator_type(DType dtype);
+// The element that leaves a Sum, Product, Max or Min in an accumulator's type unchanged.
+Number identity_of(Reduction reduction, DType dtype);
 
 // Registers a rule with one result under each of these ATen names.
 void add_rule(Rules& rules, std::initializer_list<std::string_view> names,

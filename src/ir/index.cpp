@@ -1,6 +1,7 @@
 #include "ir/index.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>
@@ -223,6 +224,37 @@ std::string Index::text() const {
     text += fmt::format(" {} {}", constant_ < 0 ? '-' : '+', std::abs(constant_));
   }
   return text;
+}
+
+std::vector<std::string> Index::summands(const Widen& widen) const {
+  const auto has_wide_base = [](const Term& term) {
+    return term.atom->base && term.atom->base->reach() > kLargest32BitIndex;
+  };
+  std::vector<std::string> texts;
+  Index narrow = *this;
+  while (!narrow.is_constant() && narrow.reach() > kLargest32BitIndex) {
+    const auto largest = std::ranges::max_element(narrow.terms_, {}, [&](const Term& term) {
+      return std::pair{has_wide_base(term), std::abs(term.coefficient) * term.atom->max};
+    });
+    const Atom& atom = *largest->atom;
+    std::string text = widen(atom.text);
+    if (atom.base && has_wide_base(*largest)) {
+      text = fmt::format("({})", fmt::join(atom.base->summands(widen), " + "));
+      if (atom.divisor > 1) text += fmt::format(" // {}", atom.divisor);
+      if (atom.modulus > 0) text += fmt::format(" % {}", atom.modulus);
+    }
+    if (largest->coefficient != 1) text += fmt::format(" * {}", largest->coefficient);
+    texts.push_back(text);
+    narrow.terms_.erase(largest);
+    narrow.constant_ = 0;
+  }
+  narrow.constant_ = 0;
+  if (!narrow.is_constant()) {
+    const std::string text = narrow.text();
+    texts.push_back(text.find(' ') == std::string::npos ? text : "(" + text + ")");
+  }
+  if (constant_ != 0 || texts.empty()) texts.push_back(std::to_string(constant_));
+  return texts;
 }
 
 Index offset_of(const Indices& indices, const Shape& strides) {

@@ -16,6 +16,9 @@
 
 namespace ok {
 
+// Leaves room for the lanes of a last, ragged block.
+constexpr int64_t kLargest32BitIndex = (int64_t{1} << 31) - (int64_t{1} << 24);
+
 class Index {
  public:
   Index(int64_t constant = 0) : constant_(constant) {}  // NOLINT(google-explicit-constructor)
@@ -23,6 +26,7 @@ class Index {
   static Index variable(const std::string& name, int64_t extent);
 
   friend Index operator+(const Index& left, const Index& right);
+  friend Index operator-(const Index& left, const Index& right) { return left + right * -1; }
   friend Index operator*(const Index& index, int64_t factor);
   friend Index operator/(const Index& index, int64_t divisor);
   friend Index operator%(const Index& index, int64_t modulus);
@@ -38,11 +42,18 @@ class Index {
   int64_t step(const std::string& variable) const;
   int64_t min() const;
   int64_t max() const;
+  // Whether its range proves that 0 <= index < extent, or that this never holds.
+  bool always_within(int64_t extent) const { return min() >= 0 && max() < extent; }
+  bool never_within(int64_t extent) const { return max() < 0 || min() >= extent; }
   // The largest magnitude of any intermediate, which decides between 32 and 64 bits.
   int64_t reach() const;
   std::set<std::string> variables() const;
   // Valid Python, and equal for equal indices.
   std::string text() const;
+  // The same as texts to add from left to right, for variables that have 32 bits where they fit:
+  // the terms that need 64 bits, each through `widen`, then all the others, then the constant.
+  using Widen = std::function<std::string(const std::string&)>;
+  std::vector<std::string> summands(const Widen& widen) const;
 
  private:
   struct Atom;

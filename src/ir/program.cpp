@@ -99,7 +99,7 @@ ValueId Program::add(Value value, const std::string& attributes) {
   if (starts_a_chain(value)) {
     value.reads[values_.size()] = elements;
   } else {
-    const bool moves = value.kind == Kind::View || value.kind == Kind::Gather;
+    const bool moves = value.is_view() || value.kind == Kind::Gather;
     for (const ValueId operand : value.operands) {
       value.depth = std::max(value.depth, (*this)[operand].depth + 1);
       for (const auto& [access, count] : (*this)[operand].reads) {
@@ -198,6 +198,9 @@ ValueId Program::view(ValueId value, const Shape& shape, Indices indices) {
   require(indices.size() == from.shape.size(), "a view indexes every axis");
   if (from.kind == Kind::Constant) return constant(from.number, from.dtype, shape);
   if (from.kind == Kind::View) return view(from.operands[0], shape, apply_view(from, indices));
+  if (from.kind == Kind::Pad) {
+    return pad(from.operands[0], shape, apply_view(from, indices), from.number);
+  }
   if (shape == from.shape && indices == axis_variables(shape)) return value;
   const std::string attributes = text_of(indices);
   return add({.kind = Kind::View,
@@ -207,6 +210,32 @@ ValueId Program::view(ValueId value, const Shape& shape, Indices indices) {
               .name = from.name,
               .indices = std::move(indices)},
              attributes);
+}
+
+ValueId Program::pad(ValueId value, const Shape& shape, Indices indices, Number fill) {
+  const Value from = (*this)[value];
+  require(indices.size() == from.shape.size(), "a padded view indexes every axis");
+  fill = number_as(fill, from.dtype);
+  bool can_leave = false;
+  for (size_t axis = 0; axis < indices.size(); ++axis) {
+    if (indices[axis].never_within(from.shape[axis])) return constant(fill, from.dtype, shape);
+    can_leave |= !indices[axis].always_within(from.shape[axis]);
+  }
+  if (!can_leave) return view(value, shape, std::move(indices));
+  const std::string attributes =
+      text_of(indices) + std::visit([](auto number) { return fmt::format("{}", number); }, fill);
+  return add({.kind = Kind::Pad,
+              .dtype = from.dtype,
+              .shape = shape,
+              .operands = {value},
+              .name = from.name,
+              .number = fill,
+              .indices = std::move(indices)},
+             attributes);
+}
+
+ValueId Program::within(const Shape& shape, Indices indices, const Shape& extents) {
+  return pad(constant(int64_t{1}, DType::Bool, extents), shape, std::move(indices), int64_t{0});
 }
 
 ValueId Program::reshape(ValueId value, const Shape& shape) {
@@ -226,13 +255,14 @@ ValueId Program::broadcast(ValueId value, const Shape& shape) {
   return view(value, shape, std::move(indices));
 }
 
-ValueId Program::gather(ValueId value, int axis, ValueId positions) {
+ValueId Program::gather(ValueId value, int axis, ValueId positions, bool checked) {
   return add({.kind = Kind::Gather,
               .dtype = (*this)[value].dtype,
               .shape = (*this)[positions].shape,
               .operands = {value, positions},
+              .checked = checked,
               .axes = {axis}},
-             fmt::format("{} {}", axis, static_cast<int>(positions)));
+             fmt::format("{} {} {}", axis, static_cast<int>(positions), checked));
 }
 
 ValueId Program::reduce(Reduction reduction, ValueId value, Axes axes) {
@@ -261,6 +291,20 @@ ValueId Program::reduce(Reduction reduction, ValueId value, Axes axes) {
              attributes);
 }
 
+ValueId Program::scan(Reduction reduction, ValueId value, int axis) {
+  using enum Reduction;
+  require(reduction == Sum || reduction == Product || reduction == Max || reduction == Min,
+          "a scan's state is one value");
+  if ((*this)[value].shape.at(axis) == 1) return value;
+  return add({.kind = Kind::Scan,
+              .dtype = (*this)[value].dtype,
+              .shape = (*this)[value].shape,
+              .operands = {value},
+              .axes = {axis},
+              .reduction = reduction},
+             fmt::format("{} {}", name_of(reduction), axis));
+}
+
 ValueId Program::matmul(ValueId left, ValueId right, Arithmetic arithmetic,
                         std::optional<SplitOperand> left_split,
                         std::optional<SplitOperand> right_split) {
@@ -287,7 +331,7 @@ Index Program::main_offset(ValueId id, const Indices& indices) const {
   if (value.kind == Kind::Source || value.kind == Kind::Export) {
     return offset_of(indices, value.strides);
   }
-  if (value.kind == Kind::View) return main_offset(value.operands[0], apply_view(value, indices));
+  if (value.is_view()) return main_offset(value.operands[0], apply_view(value, indices));
   if (value.kind != Kind::Map && value.kind != Kind::Cast) return flatten(indices, value.shape);
   const ValueId largest = std::ranges::max(
       value.operands, {}, [&](ValueId operand) { return (*this)[operand].elements_read(); });

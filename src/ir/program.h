@@ -29,8 +29,10 @@ enum class Kind {
   Map,       // a scalar operator over operands of one shape
   Cast,      // changes the type
   View,      // its operand at `indices`
+  Pad,       // its operand at `indices`, and `number` where one of them is out of range
   Gather,    // the first operand, with the position along `axes[0]` read from the second
   Reduce,    // over `axes`, which stay with extent 1
+  Scan,      // the reduction of each prefix along `axes[0]`: Sum, Product, Max or Min
   Matmul,    // [batch, m, k] by [batch, k, n]
 };
 
@@ -61,6 +63,7 @@ struct Value {
   bool required = false;  // an Export that PyTorch or the caller reads
   Number number;
   bool rounds = false;  // a Cast to a half type that really rounds
+  bool checked = true;  // a Gather whose positions may be out of range
   const Operator* op = nullptr;
   Indices indices;  // over `axis_variables(shape)`
   Axes axes;
@@ -73,8 +76,12 @@ struct Value {
   std::map<size_t, int64_t> reads;
   int depth = 0;
 
-  // A reduction or a matmul: computed by one kernel and never repeated.
-  bool is_anchor() const { return kind == Kind::Reduce || kind == Kind::Matmul; }
+  // Computed by one kernel and never repeated.
+  bool is_anchor() const {
+    return kind == Kind::Reduce || kind == Kind::Scan || kind == Kind::Matmul;
+  }
+  // Reads its operand at `indices`.
+  bool is_view() const { return kind == Kind::View || kind == Kind::Pad; }
   int64_t elements_read() const;
 };
 
@@ -106,10 +113,15 @@ class Program {
   // Changes the type and rounds to it, as an explicit cast does.
   ValueId round_to(ValueId value, DType dtype);
   ValueId view(ValueId value, const Shape& shape, Indices indices);
+  // A plain view if no index can leave its axis.
+  ValueId pad(ValueId value, const Shape& shape, Indices indices, Number fill);
+  // True where each index is within its extent.
+  ValueId within(const Shape& shape, Indices indices, const Shape& extents);
   ValueId reshape(ValueId value, const Shape& shape);
   ValueId broadcast(ValueId value, const Shape& shape);
-  ValueId gather(ValueId value, int axis, ValueId positions);
+  ValueId gather(ValueId value, int axis, ValueId positions, bool checked = true);
   ValueId reduce(Reduction reduction, ValueId value, Axes axes);
+  ValueId scan(Reduction reduction, ValueId value, int axis);
   ValueId matmul(ValueId left, ValueId right, Arithmetic arithmetic,
                  std::optional<SplitOperand> left_split, std::optional<SplitOperand> right_split);
 

@@ -17,7 +17,7 @@ ExprId ExprPool::add(Expr expr, const std::string& attributes) {
       expr.varies_with.insert(from.varies_with.begin(), from.varies_with.end());
     }
   }
-  if (expr.kind == ExprKind::Reduce) ++expr.passes;
+  if (expr.kind == ExprKind::Reduce || expr.kind == ExprKind::Scan) ++expr.passes;
   const auto [known, is_new] = interned_.emplace(key, static_cast<ExprId>(exprs_.size()));
   if (is_new) {
     exprs_.push_back(std::move(expr));
@@ -34,7 +34,8 @@ ExprId ExprPool::add_indexed(Expr expr) {
       expr.varies_with.insert(variable);
     }
   }
-  const std::string attributes = fmt::format("{} {}", expr.buffer, expr.index.text());
+  std::string attributes = fmt::format("{} {}", expr.buffer, expr.index.text());
+  if (expr.kind == ExprKind::Inside) attributes += fmt::format(" < {}", expr.extent);
   return add(std::move(expr), attributes);
 }
 
@@ -48,8 +49,42 @@ ExprId ExprPool::position(const Index& index) {
   return add_indexed({.kind = ExprKind::Position, .dtype = DType::I64, .index = index});
 }
 
-ExprId ExprPool::load(int buffer, DType dtype, const Index& offset) {
-  return add_indexed({.kind = ExprKind::Load, .dtype = dtype, .index = offset, .buffer = buffer});
+bool ExprPool::is_always(ExprId id, bool truth) const {
+  const Expr& expr = (*this)[id];
+  return expr.kind == ExprKind::Constant && expr.dtype == DType::Bool &&
+         std::visit([](auto number) { return number != 0; }, expr.number) == truth;
+}
+
+ExprId ExprPool::inside(const Index& index, int64_t extent) {
+  if (index.always_within(extent)) return constant(int64_t{1}, DType::Bool);
+  if (index.never_within(extent)) return constant(int64_t{0}, DType::Bool);
+  return add_indexed(
+      {.kind = ExprKind::Inside, .dtype = DType::Bool, .index = index, .extent = extent});
+}
+
+ExprId ExprPool::both(ExprId left, ExprId right) {
+  if (left == right || is_always(left, false) || is_always(right, true)) return left;
+  if (is_always(left, true) || is_always(right, false)) return right;
+  return apply("logical_and", {left, right});
+}
+
+ExprId ExprPool::select(ExprId condition, ExprId chosen, ExprId otherwise) {
+  if (is_always(condition, true) || chosen == otherwise) return chosen;
+  if (is_always(condition, false)) return otherwise;
+  if (is_always(chosen, true) && is_always(otherwise, false)) return condition;
+  return apply("where", {condition, chosen, otherwise});
+}
+
+ExprId ExprPool::load(int buffer, DType dtype, const Index& offset, std::optional<ExprId> guard) {
+  Expr expr{.kind = ExprKind::Load, .dtype = dtype, .index = offset, .buffer = buffer};
+  if (guard && !is_always(*guard, true)) {
+    if (is_always(*guard, false)) {
+      return constant(is_float(dtype) ? Number(0.0) : Number(int64_t{0}), dtype);
+    }
+    expr.guard = guard;
+    expr.operands = {*guard};
+  }
+  return add_indexed(std::move(expr));
 }
 
 ExprId ExprPool::apply(std::string_view op, std::vector<ExprId> operands) {
@@ -84,6 +119,15 @@ ExprId ExprPool::reduce(Reduction reduction, ExprId value, DType dtype,
               .operands = {value},
               .reduction = reduction,
               .varies_with = std::move(kept)},
+             std::string(name_of(reduction)));
+}
+
+ExprId ExprPool::scan(Reduction reduction, ExprId value) {
+  return add({.kind = ExprKind::Scan,
+              .dtype = compute_type((*this)[value].dtype),
+              .operands = {value},
+              .reduction = reduction,
+              .varies_with = {"row", "col"}},
              std::string(name_of(reduction)));
 }
 
