@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "codegen/python_helpers.h"
+#include "codegen/triton_conv.h"
 #include "codegen/triton_step.h"
 #include "support/error.h"
 
@@ -26,6 +27,8 @@ std::vector<std::string> describe(const Graph& graph, const Step& step, const Sc
   if (kernel.family == Family::Matmul) {
     lines.push_back(fmt::format("Matmul of {} x {} x {} (m, n, k), batch {}, in {}.", core.m,
                                 core.n, core.k, core.batch, name_of(core.arithmetic)));
+  } else if (kernel.family == Family::Conv) {
+    lines.push_back(fmt::format("Convolution of {}.", kernel.conv.geometry.text()));
   } else if (kernel.family == Family::Reduction) {
     lines.push_back(fmt::format("Reduction of {} rows of {}.", kernel.rows, kernel.columns));
   } else {
@@ -58,6 +61,11 @@ std::string step_source(const Compilation& compilation, const Step& step,
     const auto parsed = parse_schedule<MatmulSchedule>(schedule);
     parsed.check(kernel.matmul);
     return source(kernel, emit_matmul, parsed);
+  }
+  if (kernel.family == Family::Conv) {
+    const auto parsed = parse_schedule<ConvSchedule>(schedule);
+    parsed.check(kernel.conv);
+    return source(kernel, emit_conv, parsed);
   }
   if (kernel.family == Family::Reduction) {
     const auto parsed = parse_schedule<ReductionSchedule>(schedule);

@@ -120,6 +120,12 @@ def ok_round_to_tf32(x):
 )py",
     R"py(
 @triton.jit
+def ok_nudge_to_tf32(x):
+    """Adds half a unit in TF32's last place, so that the tensor cores' truncation rounds."""
+    return tl.where(x == x, (x.to(tl.int32, bitcast=True) + 0x1000).to(tl.float32, bitcast=True), x)
+)py",
+    R"py(
+@triton.jit
 def ok_split_scale(largest, EXPONENT: tl.constexpr):
     """The power of two that brings `largest` to [2^EXPONENT, 2^(EXPONENT + 1)).
 

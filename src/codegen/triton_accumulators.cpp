@@ -94,14 +94,15 @@ std::string Accumulator::field_list() const {
 
 std::vector<Accumulator> accumulators_of(const Kernel& kernel) {
   std::vector<Accumulator> accumulators;
-  std::map<std::pair<Reduction, ExprId>, size_t> known;
+  std::map<std::tuple<Reduction, ExprId, std::set<std::string>>, size_t> known;
   for (size_t i = 0; i < kernel.exprs.size(); ++i) {
     const auto id = static_cast<ExprId>(i);
     const Expr& expr = kernel.exprs[id];
     if (expr.kind != ExprKind::Reduce) continue;
     const auto [home, field] = home_of(expr.reduction);
     const ExprId element = expr.operands[0];
-    const auto [place, is_new] = known.emplace(std::pair{home, element}, accumulators.size());
+    const auto [place, is_new] =
+        known.emplace(std::tuple{home, element, expr.varies_with}, accumulators.size());
     if (is_new) {
       const DType dtype = compute_type(kernel.exprs[element].dtype);
       Accumulator accumulator = spelled(home, dtype, kernel);

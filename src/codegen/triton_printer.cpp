@@ -21,14 +21,14 @@ bool can_be_bare(const Expr& constant, std::string_view pattern) {
   return constant.dtype >= DType::I32 && pattern.find('(') == std::string_view::npos;
 }
 
+}  // namespace
+
 std::string index_text(const Index& index) {
   return joined(index.summands([](const std::string& term) {
     return fmt::format("tl.cast({}, tl.int64)", term);
   }),
                 " + ");
 }
-
-}  // namespace
 
 std::string triton_type(DType dtype) {
   return dtype == DType::Bool ? "tl.int1" : fmt::format("tl.{}", name_of(dtype));
@@ -58,6 +58,15 @@ void TritonPrinter::define_range(const std::string& variable, const std::string&
   masked_.insert(variable);
 }
 
+void TritonPrinter::define_variable(const std::string& variable, const std::string& text,
+                                    const std::string& mask) {
+  out_.line("{} = {}", variable, text);
+  masked_.erase(variable);
+  if (mask.empty()) return;
+  out_.line("{}_mask = {}", variable, mask);
+  masked_.insert(variable);
+}
+
 std::string TritonPrinter::widened(const std::string& scalar) const {
   return wide_ ? fmt::format("tl.cast({}, tl.int64)", scalar) : scalar;
 }
@@ -81,7 +90,7 @@ std::string TritonPrinter::assign(std::string_view hint, const std::string& text
 std::string TritonPrinter::pointer(int buffer, const Index& offset) const {
   const std::string base = kernel_.buffers[buffer].tensor.name + "_ptr";
   // The constant is added last and to the pointer, where it becomes the instruction's own offset.
-  return offset == 0 ? base : base + " + " + index_text(offset);
+  return offset == 0 ? base : base + " + " + index_text(offset.simplified(spelled_out_));
 }
 
 std::string TritonPrinter::raw_load(const Expr& load, const std::string& other) {

@@ -12,6 +12,8 @@ namespace ok {
 
 std::string triton_type(DType dtype);
 std::string python_number(const Number& number);
+// For 32-bit variables: it widens the terms that need it.
+std::string index_text(const Index& index);
 
 class TritonPrinter {
  public:
@@ -21,6 +23,11 @@ class TritonPrinter {
   // only axis for -1. `is_ragged` gives it a mask, which every access that it enters then carries.
   void define_range(const std::string& variable, const std::string& start, const std::string& block,
                     int axis, int64_t extent, bool is_ragged);
+  // Defines a variable by any text, with this mask unless it is empty.
+  void define_variable(const std::string& variable, const std::string& text,
+                       const std::string& mask);
+  // Addresses use these indices in place of their variables, where that makes them simpler.
+  void spell_out(std::map<std::string, Index> variables) { spelled_out_ = std::move(variables); }
   // From now on a variable has 64 bits only if its own extent needs them, which is faster. Loads
   // and stores widen what they must; any other product of variables is the caller's concern.
   void narrow_variables() { wide_ = false; }
@@ -61,6 +68,7 @@ class TritonPrinter {
   std::map<ExprId, std::string> names_;
   std::set<std::string> masked_;
   std::set<std::pair<ExprId, std::string>> hoisted_;
+  std::map<std::string, Index> spelled_out_;
   std::string eviction_;
   int count_ = 0;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/conv_schedule.h"
 #include "support/error.h"
 
 namespace ok {
@@ -122,6 +123,8 @@ Plan Compilation::plan(const std::vector<Schedule>& schedules) const {
       group.family = name_of(kernel.family);
       group.backend = "triton";
       if (kernel.family == Family::Matmul) group.arithmetic = name_of(kernel.matmul.arithmetic);
+      if (kernel.family == Family::Conv)
+        group.arithmetic = conv_arithmetic(kernel.conv, schedules[i]);
       for (const KernelStore& store : kernel.stores) {
         group.layout.push_back(kernel.buffers[store.buffer].tensor.strides);
       }

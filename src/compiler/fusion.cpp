@@ -94,9 +94,12 @@ class Partitioner {
         return;
       case Kind::Matmul:
         return assign_matmul(id);
+      case Kind::Conv:
+        return assign_conv(id);
       case Kind::Reduce:
       case Kind::Scan:
-        return assign_reduce(id);
+        if (!try_conv_tail(id)) assign_reduce(id);
+        return;
       case Kind::Export:
         return assign_export(id);
       default:
@@ -124,6 +127,29 @@ class Partitioner {
                       .columns = shape[2],
                       .position = flatten(at, shape)});
     place(id, ready(id), at);
+  }
+
+  void assign_conv(ValueId id) {
+    const Shape& shape = program_[id].shape;
+    const Indices at = conv_variables(shape, false);
+    ready(id) = open({.family = Family::Conv,
+                      .opener = id,
+                      .rows = element_count(shape) / shape[1],
+                      .columns = shape[1],
+                      .position = flatten(at, shape)});
+    place(id, ready(id), at);
+  }
+
+  bool try_conv_tail(ValueId id) {
+    if (ready(id) == kBeforeAll) return false;
+    Group& group = groups_[ready(id)];
+    const Value& opener = program_[group.opener];
+    if (group.family != Family::Conv || opener.fusion == ConvFusion::Pointwise ||
+        !join_conv_tail(program_, opener.conv, group.placed, id, group.tail)) {
+      return false;
+    }
+    place(id, ready(id), group.tail.reductions.at(id).result);
+    return true;
   }
 
   void assign_reduce(ValueId id) {
@@ -202,7 +228,7 @@ class Partitioner {
 
   bool try_to_place(ValueId id, int group_number) {
     const Group& group = groups_[group_number];
-    if (group.family != Family::Reduction && group.family != Family::Matmul) return false;
+    if (group.family != Family::Reduction && !group.has_product()) return false;
     const Value& value = program_[id];
     std::vector<Indices> candidates;
     for (const ValueId operand : value.operands) {
@@ -239,6 +265,7 @@ class Partitioner {
                    std::set<std::pair<ValueId, std::string>>& seen) {
     if (ready(id) < group || !seen.emplace(id, text_of(at)).second) return true;
     const Value& value = program_[id];
+    if (groups_[group].tail.is_deferred(id)) return false;
     const auto placed = groups_[group].placed.find(id);
     if (placed != groups_[group].placed.end() &&
         flatten(placed->second, value.shape) == flatten(at, value.shape)) {
@@ -281,7 +308,16 @@ class Partitioner {
   void store_epilogue(int group) {
     std::set<ValueId> frontier = demands_[group];
     std::optional<ValueId> cut;
+    const auto is_reduced = [&](ValueId id) {
+      const Value& value = program_[id];
+      return !value.is_view() && groups_[group].placed.contains(id) &&
+             element_count(value.shape) < groups_[group].rows * groups_[group].columns;
+    };
     while (true) {
+      // What a convolution's tail has reduced is small, and cannot be computed again elsewhere.
+      for (const ValueId id : frontier) {
+        if (is_reduced(id)) stored_.insert(id);
+      }
       std::erase_if(frontier,
                     [&](ValueId id) { return ready(id) < group || stored_.contains(id); });
       if (frontier.empty()) return;
@@ -290,7 +326,8 @@ class Partitioner {
       if (!cut && frontier.empty() && !value.is_view() && groups_[group].placed.contains(latest)) {
         cut = latest;
       }
-      if (value.kind == Kind::Matmul) break;
+      if (latest == groups_[group].opener || (cut && !groups_[group].tail.reductions.empty()))
+        break;
       frontier.insert(value.operands.begin(), value.operands.end());
     }
     stored_.insert(cut.value_or(groups_[group].opener));
@@ -298,7 +335,7 @@ class Partitioner {
 
   bool worth_storing(const Value& value, const Group& group) const {
     if (value.is_anchor()) return true;
-    if (value.is_view() || group.family == Family::Matmul) return false;
+    if (value.is_view() || group.has_product()) return false;
     const bool per_row =
         group.family == Family::Reduction && element_count(value.shape) == group.rows;
     return per_row || costly_to_recompute(value);
@@ -306,7 +343,7 @@ class Partitioner {
 
   // Groups are visited last first, so that all demands on this one are known.
   void choose_stores(int group) {
-    if (groups_[group].family == Family::Matmul) store_epilogue(group);
+    if (groups_[group].has_product()) store_epilogue(group);
     std::set<ValueId> seen;
     std::set<ValueId>& demanded = demands_[group];
     while (!demanded.empty()) {
@@ -331,7 +368,8 @@ class Partitioner {
 }  // namespace
 
 std::string_view name_of(Family family) {
-  constexpr std::array<std::string_view, 4> kNames{"pytorch", "pointwise", "reduction", "matmul"};
+  constexpr std::array<std::string_view, 5> kNames{"pytorch", "pointwise", "reduction", "matmul",
+                                                   "conv"};
   return kNames.at(static_cast<size_t>(family));
 }
 

@@ -1,6 +1,7 @@
 #include "compiler/kernel.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -25,6 +26,7 @@ class KernelBuilder {
     kernel_.rows = tile_columns > 0 ? group.columns / tile_columns : group.rows;
     kernel_.columns = tile_columns > 0 ? tile_columns : group.columns;
     if (group.family == Family::Matmul) describe_matmul(program_[group.opener]);
+    if (group.family == Family::Conv) describe_conv(group);
     if (group.family == Family::Reduction) describe_axes(program_[group.opener]);
     const Index tiled = Index::variable("row", kernel_.rows) * kernel_.columns +
                         Index::variable("col", kernel_.columns);
@@ -36,7 +38,8 @@ class KernelBuilder {
       const ExprId value = element(id, at);
       const int buffer = buffer_of(id, true);
       const bool per_row =
-          group.family == Family::Reduction && element_count(program_[id].shape) == group.rows;
+          group.tail.is_deferred(id) ||
+          (group.family == Family::Reduction && element_count(program_[id].shape) == group.rows);
       kernel_.stores.push_back(
           {buffer, offset_of(at, kernel_.buffers[buffer].tensor.strides), value, per_row});
     }
@@ -64,6 +67,44 @@ class KernelBuilder {
                         {batch, m, Index::variable("left_k", core.k)}, {batch, m, 0});
     core.right = operand(value.operands[1], value.right_split,
                          {batch, Index::variable("right_k", core.k), n}, {batch, 0, n});
+  }
+
+  void describe_conv(const Group& group) {
+    const Value& value = program_[group.opener];
+    ConvCore& core = kernel_.conv;
+    core = {.geometry = value.conv, .dtype = value.dtype, .window = group.tail.window};
+    const Indices axes = axis_variables(program_[value.operands[0]].shape);
+    const Expr input = kernel_.exprs[element(value.operands[0], axes)];
+    require(input.kind == ExprKind::Load, "a convolution's input is in memory");
+    core.input = input.buffer;
+    core.input_start = input.index.constant();
+    for (const Index& axis : axes)
+      core.input_strides.push_back(axis.is_constant() ? 1 : input.index.step(axis.text()));
+    const Shape& filters = program_[value.operands[1]].shape;
+    Indices at{Index::variable("filter", filters[0]), Index::variable("feature", filters[1])};
+    for (int axis = 0; axis < kConvAxes; ++axis)
+      at.push_back(Index::variable(axis_name("tap", axis), filters[axis + 2]));
+    core.weight = element(value.operands[1], at);
+    core.product = kernel_.exprs.product(tile_variables(false, true));
+  }
+
+  static std::set<std::string> tile_variables(bool after_pool, bool has_channels) {
+    std::set<std::string> names;
+    if (has_channels) names.insert("channel");
+    for (int axis = 0; axis < kConvAxes; ++axis)
+      names.insert(axis_name(after_pool ? "pool" : "out", axis));
+    return names;
+  }
+
+  ExprId reduce_in_tile(const Value& value, const TileReduction& reduction) {
+    const ExprId body =
+        guarded({}, reduction.source, fusion_.groups[group_].placed.at(reduction.source));
+    std::set<std::string> kept{"row", "of " + reduction.line.text()};
+    if (reduction.scope == TileScope::Window) kept = tile_variables(true, reduction.has_channels);
+    if (reduction.scope == TileScope::Channels) kept = tile_variables(reduction.after_pool, false);
+    const ExprId result = kernel_.exprs.reduce(value.reduction, body, value.dtype, kept);
+    kernel_.conv.reductions[result] = reduction;
+    return result;
   }
 
   MatmulOperand operand(ValueId id, const std::optional<SplitOperand>& split, const Indices& at,
@@ -165,12 +206,16 @@ class KernelBuilder {
         return gather(value, at);
       case Kind::Reduce:
       case Kind::Scan: {
+        if (kernel_.family == Family::Conv)
+          return reduce_in_tile(value, fusion_.groups[group_].tail.reductions.at(id));
         const ValueId operand = value.operands[0];
         const ExprId body =
             guarded({}, operand, reduced_indices(program_[operand].shape, value.axes));
         if (value.kind == Kind::Scan) return exprs.scan(value.reduction, body);
         return exprs.reduce(value.reduction, body, value.dtype, {"row"});
       }
+      case Kind::Conv:
+        return kernel_.conv.product;
       case Kind::Matmul:
         return exprs.product({"m", "n"});
       default:
@@ -201,6 +246,11 @@ class KernelBuilder {
 };
 
 }  // namespace
+
+bool ConvCore::has(TileScope scope) const {
+  return std::ranges::any_of(reductions,
+                             [&](const auto& entry) { return entry.second.scope == scope; });
+}
 
 std::vector<std::pair<Index, int64_t>> Kernel::accesses() const {
   std::vector<std::pair<Index, int64_t>> all;
@@ -249,6 +299,7 @@ std::string Kernel::signature() const {
   std::string text =
       fmt::format("{} {} {} {} {} {}\n{}", name_of(family), rows, columns, matmul.batch, matmul.k,
                   name_of(matmul.arithmetic), exprs.signature());
+  if (family == Family::Conv) text += fmt::format("{} {}\n", conv.geometry.text(), conv.window);
   for (const KernelStore& store : stores) {
     text += fmt::format("{} {} {}\n", name_of(buffers[store.buffer].tensor.dtype),
                         store.offset.text(), static_cast<int>(store.value));

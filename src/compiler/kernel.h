@@ -40,6 +40,22 @@ struct MatmulCore {
   MatmulOperand left, right;
 };
 
+struct ConvCore {
+  Convolution geometry;
+  DType dtype = DType::F32;
+  // The input's buffer, and its offsets by (image, channel, d, h, w). No stride is 0.
+  int input = 0;
+  Shape input_strides;
+  int64_t input_start = 0;
+  ExprId weight{};  // over `filter`, among all groups', `feature`, and `tap_d`, `tap_h`, `tap_w`
+  ExprId product{};
+  ConvExtents window{1, 1, 1};
+  // The tail's reductions. A result over whole images is a `per_row` store of just that result.
+  std::map<ExprId, TileReduction> reductions;
+
+  bool has(TileScope scope) const;
+};
+
 struct Kernel {
   Family family = Family::Pointwise;
   int64_t rows = 1;
@@ -51,6 +67,7 @@ struct Kernel {
   std::vector<Buffer> buffers;
   std::vector<KernelStore> stores;
   MatmulCore matmul;
+  ConvCore conv;
   std::set<int> nodes;  // of the graph, wholly or partly computed here
 
   bool needs_64_bit_indices() const;

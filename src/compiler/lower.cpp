@@ -6,9 +6,11 @@
 #include <set>
 #include <unordered_map>
 
+#include "compiler/fusion.h"
 #include "compiler/lower_matmul.h"
 #include "compiler/lowering_rule.h"
 #include "compiler/plan.h"
+#include "compiler/recompute.h"
 #include "support/error.h"
 
 namespace ok {
@@ -28,6 +30,7 @@ const Rules& rules() {
     add_reduction_rules(rules);
     add_pooling_rules(rules);
     add_matmul_rules(rules);
+    add_convolution_rules(rules);
     return rules;
   }();
   return all;
@@ -128,8 +131,8 @@ void refuse_large_products(const Program& program, int node, int64_t own_element
   }
 }
 
-std::vector<Method> methods_for_matmuls(const Program& program, int node, Precision precision,
-                                        const Gpu& gpu, NodeOptions& options) {
+std::vector<Method> methods_for_products(const Program& program, int node, Precision precision,
+                                         const Gpu& gpu, NodeOptions& options) {
   std::optional<MatmulShape> largest;
   const auto work = [](const MatmulShape& shape) {
     return shape.batch * shape.m * shape.n * shape.k;
@@ -137,13 +140,38 @@ std::vector<Method> methods_for_matmuls(const Program& program, int node, Precis
   options.on_tensor_cores = true;
   for (size_t i = program.size(); i-- > 0 && program[static_cast<ValueId>(i)].node == node;) {
     const Value& value = program[static_cast<ValueId>(i)];
+    options.has_conv |= value.kind == Kind::Conv;
     if (value.kind != Kind::Matmul) continue;
     const MatmulShape shape = matmul_shape(program, value);
     options.on_tensor_cores &= shape.dtype == DType::F32 || is_half(shape.dtype);
     if (!largest || work(shape) > work(*largest)) largest = shape;
   }
+  if (options.has_conv) return {Method::Conv};
   options.has_matmul = largest.has_value();
   return largest ? matmul_methods(*largest, precision, gpu) : std::vector{Method::Kernel};
+}
+
+// Which other ways to run a convolution differ from the first shows only once the whole is fused.
+void offer_conv_methods(const Graph& graph, Precision precision,
+                        std::vector<NodeOptions>& options) {
+  if (std::ranges::none_of(options, &NodeOptions::has_conv)) return;
+  std::vector<Method> methods;
+  methods.reserve(options.size());
+  for (const NodeOptions& node : options) methods.push_back(node.methods[0]);
+  const Program program = lower(graph, methods, precision);
+  for (const Group& group : fuse(program).groups) {
+    if (group.tail.reductions.empty()) continue;
+    const Value& conv = program[group.opener];
+    const bool stores_its_result = std::ranges::any_of(group.stores, [&](ValueId id) {
+      return !program[id].required && element_count(program[id].shape) == element_count(conv.shape);
+    });
+    if (!stores_its_result) continue;
+    std::vector<Method>& offered = options[conv.node].methods;
+    if (group.tail.has(TileScope::Images) && is_cheap_to_repeat(conv.conv))
+      offered.push_back(Method::ConvRecomputed);
+    else
+      offered.push_back(Method::ConvAlone);
+  }
 }
 
 }  // namespace
@@ -151,6 +179,8 @@ std::vector<Method> methods_for_matmuls(const Program& program, int node, Precis
 bool NodeOptions::allows(Method method) const {
   if (method == Method::PyTorch) return true;
   if (!refusal.empty()) return false;
+  if (has_conv != (method >= Method::Conv)) return false;
+  if (has_conv) return true;
   if (!has_matmul) return method == Method::Kernel;
   return method == Method::Reduce || (method != Method::Kernel && on_tensor_cores);
 }
@@ -185,7 +215,7 @@ std::vector<NodeOptions> survey(const Graph& graph, Precision precision, const G
         if (!lowerer.defines(result->name)) throw Refusal{"its decomposition lacks a result"};
       }
       refuse_large_products(program, position, own_elements);
-      options.methods = methods_for_matmuls(program, position, precision, gpu, options);
+      options.methods = methods_for_products(program, position, precision, gpu, options);
     } catch (const Refusal& refusal) {
       options = {.methods = {Method::PyTorch}, .refusal = refusal.reason};
     }
@@ -195,6 +225,7 @@ std::vector<NodeOptions> survey(const Graph& graph, Precision precision, const G
       if (!options.refusal.empty()) lowerer.define(result->name, program.source(*result, {}));
     }
   }
+  offer_conv_methods(graph, precision, all);
   return all;
 }
 
@@ -232,7 +263,8 @@ Program lower(const Graph& graph, const std::vector<Method>& methods, Precision 
       }
     }
   }
-  return program;
+  if (std::ranges::count(methods, Method::ConvRecomputed) == 0) return program;
+  return with_recomputed_convolutions(program);
 }
 
 std::vector<std::string> known_operators() {

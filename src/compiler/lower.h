@@ -14,6 +14,7 @@ struct NodeOptions {
   std::vector<Method> methods;  // worth timing, likeliest first; PyTorch is always possible too
   std::string refusal;          // why only PyTorch can run it, if so
   bool has_matmul = false;
+  bool has_conv = false;
   bool on_tensor_cores = false;  // its matmuls are of a type that the matmul family takes
 
   bool allows(Method method) const;

@@ -64,6 +64,7 @@ void add_pooling_rules(Rules& rules);
 void add_scan_rules(Rules& rules);
 void add_indexing_rules(Rules& rules);
 void add_matmul_rules(Rules& rules);
+void add_convolution_rules(Rules& rules);
 
 // The type in which elements of `dtype` are reduced.
 DType accumulator_type(DType dtype);

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "compiler/conv_schedule.h"
+
 namespace ok {
 namespace {
 
@@ -120,6 +122,9 @@ Schedule with_careful_sums(Schedule schedule) {
   if (chunk != schedule.end() && chunk->second > kCarefulChunk) {
     chunk->second = std::max(kCarefulChunk, schedule.at("block_k"));
   }
+  const auto products = schedule.find("products");
+  if (products != schedule.end())
+    products->second = std::max(products->second, ConvSchedule::kThreeProducts);
   return schedule;
 }
 

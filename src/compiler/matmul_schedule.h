@@ -29,6 +29,7 @@ struct MatmulSchedule {
 std::vector<MatmulSchedule> matmul_schedules(const Kernel& kernel, const Gpu& gpu);
 
 // The same schedule with a shorter chunk: on an H100, a quarter of the error for a tenth more time.
+// For a convolution, with three products in place of one.
 Schedule with_careful_sums(Schedule schedule);
 
 }  // namespace ok

@@ -11,15 +11,18 @@
 namespace ok {
 namespace {
 
-constexpr std::array<std::string_view, 9> kNames{"pytorch",
-                                                 "kernel",
-                                                 "reduce",
-                                                 "direct",
-                                                 "staged",
-                                                 "split",
-                                                 "split_left_inline",
-                                                 "split_right_inline",
-                                                 "split_inline"};
+constexpr std::array<std::string_view, 12> kNames{"pytorch",
+                                                  "kernel",
+                                                  "reduce",
+                                                  "direct",
+                                                  "staged",
+                                                  "split",
+                                                  "split_left_inline",
+                                                  "split_right_inline",
+                                                  "split_inline",
+                                                  "conv",
+                                                  "conv_alone",
+                                                  "conv_recomputed"};
 
 // A tensor-core tile is at least 16 wide. Up to this width most of it would be padding.
 constexpr int64_t kSkinnyExtent = 8;

@@ -13,7 +13,8 @@ namespace ok {
 
 enum class Method {
   PyTorch,
-  Kernel,  // for a node with no matmul; every method below is for a node with one
+  Kernel,  // for a node with no matmul and no convolution
+  // For a node with a matmul.
   Reduce,  // a sum of products, for a skinny shape
   Direct,  // the operands' own arithmetic, with their producers fused into the loads
   Staged,  // the same, from operands that were first written in an aligned layout
@@ -23,6 +24,10 @@ enum class Method {
   SplitLeftInline,
   SplitRightInline,
   SplitInline,
+  // For a convolution.
+  Conv,            // with the pools and reductions that follow
+  ConvAlone,       // with only the scalar work that follows
+  ConvRecomputed,  // once for a norm's statistics and once more for its result, storing nothing
 };
 
 std::string_view name_of(Method method);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "compiler/conv_schedule.h"
 #include "compiler/matmul_schedule.h"
 #include "compiler/pointwise_schedule.h"
 #include "compiler/reduction_schedule.h"
@@ -35,6 +36,8 @@ std::vector<Schedule> candidate_schedules(const Kernel& kernel, const Gpu& gpu) 
       break;
     case Family::Matmul:
       return to_schedules(matmul_schedules(kernel, gpu));
+    case Family::Conv:
+      return to_schedules(conv_schedules(kernel, gpu));
     case Family::PyTorch:
       throw InternalError("a PyTorch call has no schedule");
   }

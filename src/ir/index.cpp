@@ -170,6 +170,17 @@ Index Index::substitute(const std::function<Index(const std::string&)>& value_of
   return result;
 }
 
+Index Index::simplified(const std::map<std::string, Index>& values) const {
+  Index result = constant_;
+  for (const Term& term : terms_) {
+    const auto value = values.find(term.atom->text);
+    Index kept;
+    kept.terms_ = {term};
+    result = result + (value == values.end() ? kept : value->second * term.coefficient);
+  }
+  return result.is_affine() ? result : *this;
+}
+
 bool Index::is_affine() const {
   return std::ranges::none_of(terms_, [](const Term& term) { return term.atom->base.has_value(); });
 }

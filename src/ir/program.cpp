@@ -94,6 +94,7 @@ ValueId Program::add(Value value, const std::string& attributes) {
   if (!is_new) return known->second;
 
   value.node = node_;
+  value.attributes = attributes;
   if (value.name.empty()) value.name = hint_;
   const int64_t elements = element_count(value.shape);
   if (starts_a_chain(value)) {
@@ -324,6 +325,33 @@ ValueId Program::matmul(ValueId left, ValueId right, Arithmetic arithmetic,
               .left_split = left_split,
               .right_split = right_split},
              std::string(name_of(arithmetic)));
+}
+
+ValueId Program::convolve(ValueId input, ValueId filters, const Convolution& conv,
+                          ConvFusion fusion) {
+  const ConvExtents outputs = conv.each(&ConvAxis::output);
+  return add({.kind = Kind::Conv,
+              .dtype = (*this)[input].dtype,
+              .shape = {conv.batch, conv.channels(), outputs[0], outputs[1], outputs[2]},
+              .operands = {input, filters},
+              .conv = conv,
+              .fusion = fusion},
+             conv.text());
+}
+
+ValueId Program::copy(Value value, std::vector<ValueId> operands, bool apart) {
+  for (std::optional<SplitOperand>* split : {&value.left_split, &value.right_split}) {
+    if (!*split) continue;
+    for (ValueId* part : {&(*split)->high, &(*split)->low, &(*split)->scale, &(*split)->smallest}) {
+      *part = operands[std::ranges::find(value.operands, *part) - value.operands.begin()];
+    }
+  }
+  value.operands = std::move(operands);
+  value.reads.clear();
+  value.depth = 0;
+  begin_node(value.node, value.name);
+  const std::string attributes = value.attributes + (apart ? " apart" : "");
+  return add(std::move(value), attributes);
 }
 
 Index Program::main_offset(ValueId id, const Indices& indices) const {

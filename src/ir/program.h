@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "ir/convolution.h"
 #include "ir/graph.h"
 #include "ir/index.h"
 #include "ir/operators.h"
@@ -34,6 +35,7 @@ enum class Kind {
   Reduce,    // over `axes`, which stay with extent 1
   Scan,      // the reduction of each prefix along `axes[0]`: Sum, Product, Max or Min
   Matmul,    // [batch, m, k] by [batch, k, n]
+  Conv,      // [batch, channels, d, h, w] by [channels, features, taps...]; the first is in memory
 };
 
 // How a matmul multiplies.
@@ -42,6 +44,13 @@ enum class Arithmetic { Ieee, Tf32, Fp16, Bf16, Fp16Split };
 std::string_view name_of(Arithmetic arithmetic);
 // The type of the operands before any splitting.
 DType operand_type(Arithmetic arithmetic);
+
+// What a convolution's kernel takes on besides scalar work.
+enum class ConvFusion {
+  Pointwise,   // nothing
+  Reductions,  // pools, and reductions over channels or whole images
+  Recomputed,  // the same, and it runs again for whatever needs those over whole images first
+};
 
 // An fp32 operand that an earlier kernel has split into two fp16 halves.
 struct SplitOperand {
@@ -71,6 +80,9 @@ struct Value {
   Arithmetic arithmetic = Arithmetic::Ieee;
   std::optional<SplitOperand> left_split;
   std::optional<SplitOperand> right_split;
+  Convolution conv;
+  ConvFusion fusion = ConvFusion::Pointwise;
+  std::string attributes;  // what sets it apart from other values of the same operands
 
   // What computing it from memory takes: elements by distinct access, and the longest chain.
   std::map<size_t, int64_t> reads;
@@ -78,7 +90,7 @@ struct Value {
 
   // Computed by one kernel and never repeated.
   bool is_anchor() const {
-    return kind == Kind::Reduce || kind == Kind::Scan || kind == Kind::Matmul;
+    return kind == Kind::Reduce || kind == Kind::Scan || kind == Kind::Matmul || kind == Kind::Conv;
   }
   // Reads its operand at `indices`.
   bool is_view() const { return kind == Kind::View || kind == Kind::Pad; }
@@ -124,6 +136,9 @@ class Program {
   ValueId scan(Reduction reduction, ValueId value, int axis);
   ValueId matmul(ValueId left, ValueId right, Arithmetic arithmetic,
                  std::optional<SplitOperand> left_split, std::optional<SplitOperand> right_split);
+  ValueId convolve(ValueId input, ValueId filters, const Convolution& conv, ConvFusion fusion);
+  // Another program's value, over these operands. With `apart` it is not shared with its equal.
+  ValueId copy(Value value, std::vector<ValueId> operands, bool apart = false);
 
   // The offset of the largest read behind `value`, to tell which axis is contiguous in memory.
   Index main_offset(ValueId value, const Indices& indices) const;

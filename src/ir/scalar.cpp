@@ -1,6 +1,7 @@
 #include "ir/scalar.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -114,12 +115,13 @@ Index ExprPool::bind(ExprId value, int64_t extent) {
 
 ExprId ExprPool::reduce(Reduction reduction, ExprId value, DType dtype,
                         std::set<std::string> kept) {
+  const std::string attributes = fmt::format("{} {}", name_of(reduction), fmt::join(kept, " "));
   return add({.kind = ExprKind::Reduce,
               .dtype = dtype,
               .operands = {value},
               .reduction = reduction,
               .varies_with = std::move(kept)},
-             std::string(name_of(reduction)));
+             attributes);
 }
 
 ExprId ExprPool::scan(Reduction reduction, ExprId value) {

@@ -24,7 +24,7 @@ enum class ExprKind {
   Bind,     // the index variable `variable`: its operand, or 0 if that is outside [0, extent)
   Reduce,   // its operand over the kernel's reduced variable
   Scan,     // the same, of the elements up to and including the current one
-  Product,  // the matmul's result
+  Product,  // the matmul's or the convolution's result
 };
 
 struct Expr {

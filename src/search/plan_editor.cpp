@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "codegen/model_file.h"
+#include "compiler/conv_schedule.h"
 #include "compiler/matmul_schedule.h"
 #include "compiler/pointwise_schedule.h"
 #include "compiler/reduction_schedule.h"
@@ -28,6 +29,7 @@ std::vector<FieldRange> ranges_for(const PlanGroup& group) {
   if (group.family == name_of(Family::Pointwise)) return ranges_of<PointwiseSchedule>();
   if (group.family == name_of(Family::Reduction)) return ranges_of<ReductionSchedule>();
   if (group.family == name_of(Family::Matmul)) return ranges_of<MatmulSchedule>();
+  if (group.family == name_of(Family::Conv)) return ranges_of<ConvSchedule>();
   std::vector<FieldRange> ranges;
   for (const auto& [field, value] : group.schedule) ranges.push_back({field, 0, INT32_MAX, false});
   return ranges;

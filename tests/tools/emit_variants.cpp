@@ -2,14 +2,14 @@
 // and schedules that only a GPU would choose.
 //
 // It reads {"graph", "precision", "seed", "random_plans", "matmul"} and prints the first-choice
-// plan, then the random ones. "matmul" fixes that method. Without a graph it prints the known
-// operators.
+// plan, then the random ones. "matmul" and "convolution" fix those methods. Without a graph it
+// prints the known operators.
 #include <iostream>
 #include <nlohmann/json.hpp>
 #include <random>
 
 #include "codegen/model_file.h"
-#include "compiler/schedule.h"
+#include "compiler/conv_schedule.h"
 #include "search/tuner_space.h"
 
 namespace ok {
@@ -23,7 +23,7 @@ class RandomPlans {
     if (!options.refusal.empty() || pick({0, 1, 2, 3, 4, 5, 6, 7, 8, 9}) == 0)
       return Method::PyTorch;
     while (true) {
-      const auto method = static_cast<Method>(pick({1, 2, 3, 4, 5, 5, 6, 7, 8}));
+      const auto method = static_cast<Method>(pick({1, 2, 3, 4, 5, 5, 6, 7, 8, 9, 9, 10, 11}));
       if (options.allows(method)) return method;
     }
   }
@@ -32,6 +32,7 @@ class RandomPlans {
   Schedule schedule(const Kernel& kernel, const Gpu& gpu) {
     const std::vector<Schedule> candidates = candidate_schedules(kernel, gpu);
     Schedule schedule = candidates[random_() % candidates.size()];
+    if (kernel.family == Family::Conv) return conv_schedule(kernel.conv).value_or(schedule);
     const int64_t rows = power_of_two_above(kernel.rows);
     const int64_t columns = power_of_two_above(kernel.columns);
     if (kernel.family == Family::Reduction) {
@@ -53,6 +54,26 @@ class RandomPlans {
   }
 
  private:
+  std::optional<Schedule> conv_schedule(const ConvCore& core) {
+    for (int attempt = 0; attempt < 200; ++attempt) {
+      ConvSchedule schedule{.block_pixels = pick({16, 32, 64, 128}),
+                            .block_channels = pick({1, 4, 16, 16, 32, 64}),
+                            .block_k = pick({16, 32}),
+                            .patch_d = pick({1, 1, 2}),
+                            .patch_h = pick({1, 1, 2, 4}),
+                            .patch_w = pick({1, 1, 2, core.geometry.axes[2].stride}),
+                            .halo = pick({0, 1}),
+                            .loading = pick({0, 1, 2}),
+                            .products = pick({0, 1, 1, 1, 1, 2})};
+      if (schedule.products == ConvSchedule::kDirect)
+        schedule.block_k = 1;
+      else
+        schedule.swap = pick({0, 1});
+      if (schedule.fault(core).empty()) return to_schedules<ConvSchedule>({schedule})[0];
+    }
+    return {};
+  }
+
   int64_t pick(const std::vector<int64_t>& choices) { return choices[random_() % choices.size()]; }
 
   std::mt19937_64 random_;
@@ -81,8 +102,9 @@ Json variants_of(const Json& request) {
   for (int number = 0; number <= request.value("random_plans", 0); ++number) {
     Methods methods;
     for (const NodeOptions& node : options) {
-      const bool forced = node.has_matmul && request.contains("matmul");
-      methods.push_back(forced        ? parse_method(request["matmul"].get<std::string>())
+      const char* product = node.has_conv ? "convolution" : "matmul";
+      const bool forced = (node.has_matmul || node.has_conv) && request.contains(product);
+      methods.push_back(forced        ? parse_method(request[product].get<std::string>())
                         : number == 0 ? node.methods[0]
                                       : plans.method(node));
     }
