@@ -32,6 +32,20 @@ def ok_floor_divide(a, b):
 )py",
     R"py(
 @triton.jit
+def ok_sigmoid(x):
+    """The fast forms differ from Triton's own only by flushing results under 1e-38."""
+    return libdevice.fast_dividef(1.0, 1 + libdevice.fast_expf(-x))
+)py",
+    R"py(
+@triton.jit
+def ok_tanh_softplus(x):
+    """tanh(log(1 + e)) is n / (n + 2), with n = e * (e + 2). From 10 on it rounds to 1."""
+    e = libdevice.fast_expf(tl.minimum(x, 20.0, tl.PropagateNan.ALL))
+    n = e * (e + 2)
+    return libdevice.fast_dividef(n, n + 2)
+)py",
+    R"py(
+@triton.jit
 def ok_multiply(a, b):
     return a * b
 )py",
@@ -122,7 +136,8 @@ def ok_round_to_tf32(x):
 @triton.jit
 def ok_nudge_to_tf32(x):
     """Adds half a unit in TF32's last place, so that the tensor cores' truncation rounds."""
-    return tl.where(x == x, (x.to(tl.int32, bitcast=True) + 0x1000).to(tl.float32, bitcast=True), x)
+    nudged = (x.to(tl.int32, bitcast=True) + 0x1000).to(tl.float32, bitcast=True)
+    return tl.where(tl.abs(x) < float("inf"), nudged, x)
 )py",
     R"py(
 @triton.jit

@@ -53,8 +53,8 @@ class ConvBody {
 
   // Lanes past the last pixel repeat it, which spares every load a mask.
   void locate_pixels() {
-    const std::string lanes = fmt::format("{} + tl.arange(0, PIXELS)[:, None]",
-                                          (place_.pixel_tile * schedule_.block_pixels).text());
+    const std::string lanes =
+        offset_by(place_.pixel_tile * schedule_.block_pixels, "tl.arange(0, PIXELS)[:, None]");
     const bool ragged = tiling_.pixels % schedule_.block_pixels != 0;
     out_.line("lane = {}",
               ragged ? fmt::format("tl.minimum({}, {})", lanes, tiling_.pixels - 1) : lanes);
@@ -125,10 +125,10 @@ class ConvBody {
       if (step_.is_staged()) {
         out_.line("weights{} = filter_tiles.load([{}, k])", row, filter_start(row).text());
       } else {
-        out_.line(
-            "weights{} = tl.load(ok_filters_ptr + {} + (tl.arange(0, BLOCK_N)[:, None] * {} + k + "
-            "term))",
-            row, index_text(filter_start(row) * tiling_.depth), tiling_.depth);
+        out_.line("weights{} = tl.load(ok_filters_ptr + {})", row,
+                  offset_by(filter_start(row) * tiling_.depth,
+                            fmt::format("(tl.arange(0, BLOCK_N)[:, None] * {} + k + term)",
+                                        tiling_.depth)));
       }
     }
     const std::string precision = step_.core.dtype != DType::F32 ? ""

@@ -25,6 +25,8 @@ struct ConvStep {
 Index named_index(Writer& out, const std::string& name, const Index& index);
 // Prints one name for each digit of the program's number, the last varying fastest.
 Indices program_digits(Writer& out, const std::vector<std::string>& names, const Shape& extents);
+// `start + rest`, or `rest` alone where the start is 0.
+std::string offset_by(const Index& start, const std::string& rest);
 // Empty if the index is always within [0, extent).
 std::string bounds_check(const Index& index, int64_t extent);
 // Joins the conditions that are not empty.

@@ -27,7 +27,8 @@ void emit_filter_packing(TritonStep& triton, const ConvStep& step) {
             {step.conv.groups, tiling.phases, tiling.channel_tiles, tiling.filter_rows, blocks});
         ConvTerms terms(step, out, at[1]);
         out.line("n = tl.arange(0, {})[:, None]", tiling.block_n);
-        out.line("k = {} + tl.arange(0, {})[None, :]", (at[4] * block).text(), block);
+        out.line("k = {}",
+                 offset_by(at[4] * block, fmt::format("tl.arange(0, {})[None, :]", block)));
         terms.locate("k", "", "");
         const Index column = Index::variable("n", tiling.block_n);
         const Index filter =
@@ -65,9 +66,10 @@ void emit_input_staging(TritonStep& triton, const ConvStep& step) {
                                                                                TritonPrinter&) {
     const Indices at =
         program_digits(out, {"image", "group", "cell_block", "plane", "feature_block"}, grid);
-    out.line("cell = {} + tl.arange(0, {})[:, None]", (at[2] * block_cells).text(), block_cells);
-    out.line("feature = {} + tl.arange(0, {})[None, :]", (at[4] * block_features).text(),
-             block_features);
+    out.line("cell = {}",
+             offset_by(at[2] * block_cells, fmt::format("tl.arange(0, {})[:, None]", block_cells)));
+    out.line("feature = {}", offset_by(at[4] * block_features,
+                                       fmt::format("tl.arange(0, {})[None, :]", block_features)));
     const Index cell = Index::variable("cell", std::max<int64_t>(grid[2] * block_cells, 2));
     const Index feature = Index::variable("feature", grid[4] * block_features);
     const Indices cells = unflatten(cell, {axes[0].pitch, axes[1].pitch, axes[2].pitch});

@@ -83,8 +83,8 @@ class ConvTailBody {
  private:
   void define_channels() {
     const int64_t block = step_.schedule.block_channels;
-    out_.line("filter = {} + {}", (place_.channel_tile * block).text(),
-              lanes_along(kChannelAxis, block));
+    out_.line("filter = {}",
+              offset_by(place_.channel_tile * block, lanes_along(kChannelAxis, block)));
     const Index filter =
         Index::variable("filter", std::max<int64_t>(tiling_.channel_tiles * block, 2));
     printer_.define_variable(
@@ -112,8 +112,8 @@ class ConvTailBody {
         out_.line("{}_{} = {}", prefix, name, lanes_along(axis, level.shape[axis]));
       return Index::variable(prefix + "_" + name, level.shape[axis]);
     };
-    out_.line("{}_pixel = {} + {}", prefix, (place_.pixel_tile * level.shape[1]).text(),
-              lanes_along(1, level.shape[1]));
+    out_.line("{}_pixel = {}", prefix,
+              offset_by(place_.pixel_tile * level.shape[1], lanes_along(1, level.shape[1])));
     const Index pixel = Index::variable(prefix + "_pixel",
                                         std::max<int64_t>(tiling_.pixel_tiles * level.shape[1], 2));
     const Indices cells = tiling_.locate(pixel * skip);

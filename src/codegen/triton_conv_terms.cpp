@@ -40,6 +40,10 @@ Indices program_digits(Writer& out, const std::vector<std::string>& names, const
   return digits;
 }
 
+std::string offset_by(const Index& start, const std::string& rest) {
+  return start == 0 ? rest : index_text(start) + " + " + rest;
+}
+
 std::string bounds_check(const Index& index, int64_t extent) {
   if (index.always_within(extent)) return "";
   if (index.min() >= 0 && !index.is_constant())

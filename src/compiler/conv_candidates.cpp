@@ -18,6 +18,7 @@ constexpr int64_t kMostUnrolledDots = 14;
 constexpr int64_t kMostUnrolledTerms = 512;
 constexpr int64_t kWidestTile = 512;
 constexpr int64_t kWarpgroupRows = 64;
+constexpr int64_t kSumsInOneWarp = 4096;  // 128 registers of each thread
 
 struct Style {
   ConvSchedule schedule;
@@ -106,9 +107,13 @@ std::optional<ConvSchedule> fitted(const ConvCore& core, Style style, const Gpu&
     needed *= least_patch(core.geometry, core.window, axis);
   ConvSchedule& wanted = style.schedule;
   for (; style.columns < std::min(needed, kWidestTile); style.columns *= 2) {
-    if (2 * style.columns * wanted.block_pixels <= 128 * 32 * wanted.warps) continue;
-    wanted.block_pixels > kWarpgroupRows ? wanted.block_pixels /= 2 : wanted.warps *= 2;
     wanted.registers = 0;
+    if (2 * style.columns * wanted.block_pixels <= kSumsInOneWarp * wanted.warps) continue;
+    if (wanted.block_pixels > kWarpgroupRows) {
+      wanted.block_pixels /= 2;
+    } else {
+      wanted.warps *= 2;
+    }
   }
   if (wanted.block_k > 16 && core.geometry.features > 16 &&
       core.geometry.features % wanted.block_k != 0) {
@@ -151,29 +156,41 @@ std::vector<Style> direct_styles(const Convolution& conv) {
           {direct(256, ConvSchedule::kPipelined), channels}};
 }
 
-std::vector<Style> styles_for(const Convolution& conv, const Gpu& gpu) {
+// A cap that lets one more program share a multiprocessor.
+ConvSchedule capped(const ConvSchedule& schedule, int64_t registers) {
+  return with(schedule, &ConvSchedule::registers, registers);
+}
+
+std::vector<Style> styles_for(const ConvCore& core, const Gpu& gpu) {
   using S = ConvSchedule;
-  const S halo = with(with(tile(64, 16, 2, S::kPipelined), &S::halo), &S::registers, 168);
+  const Convolution& conv = core.geometry;
   std::vector<Style> styles;
   if (conv.filters <= 4 || conv.features == 1) styles = direct_styles(conv);
   if (conv.features * conv.filters <= 2) return styles;
-  if (conv.features < 32) {
-    styles.insert(styles.end(), {{tile(128, 16, 3, S::kPipelined), 64},
-                                 {with(tile(128, 16, 1, S::kUnrolled), &S::swap), 64},
-                                 {tile(64, 32, 1, S::kUnrolled), 128},
-                                 {tile(128, 16, 3, S::kPipelined), 128}});
-    if (conv.features < 16) return styles;
-    styles.insert(styles.end(), {{halo, 256}, {tile(128, 16, 4, S::kStaged), 128}});
-    return styles;
-  }
-  styles.insert(styles.end(), {{tile(128, 32, 3, S::kStaged), 128},
-                               {tile(128, 32, 3, S::kPipelined), 128},
-                               {halo, 256},
-                               {tile(64, 32, 2, S::kStaged), 128}});
-  if (gpu.architecture >= 90)
-    styles.push_back({with(with(tile(128, 16, 2, S::kStaged), &S::halo), &S::swap), 128});
-  styles.push_back(
-      {with(with(tile(128, 32, 3, S::kStaged), &S::warps, 8), &S::registers, 128), 128});
+  const auto add = [&](bool wanted, const S& schedule, int64_t columns) {
+    if (wanted) styles.push_back({schedule, columns});
+  };
+  const bool few = conv.features < 32;
+  // A copy pays only if each input is then read several times. Halves cannot be fetched singly.
+  const int64_t uses =
+      conv.product(&ConvAxis::taps) / (conv.transposed ? 1 : conv.product(&ConvAxis::stride));
+  const bool stages = conv.features >= 16 && (uses > 3 || is_half(core.dtype));
+  add(few, capped(tile(128, 16, 3, S::kPipelined), 128), 64);
+  add(few, capped(with(tile(128, 16, 1, S::kUnrolled), &S::swap), 128), 64);
+  add(few, capped(tile(64, 32, 1, S::kUnrolled), 128), 128);
+  add(true, tile(128, few ? 16 : 32, 3, S::kPipelined), 128);
+  add(stages, tile(128, few ? 16 : 32, few ? 4 : 3, S::kStaged), 128);
+  add(!few || conv.features >= 16 || core.window[1] > 1,
+      capped(with(tile(64, 16, 2, S::kPipelined), &S::halo), 168), 256);
+  add(!few, capped(with(tile(128, 32, 3, stages ? S::kStaged : S::kPipelined), &S::warps, 8), 128),
+      128);
+  add(!few && stages && gpu.architecture >= 90,
+      with(with(tile(128, 16, 2, S::kStaged), &S::halo), &S::swap), 128);
+  add(!few, capped(tile(64, 32, 2, stages ? S::kStaged : S::kPipelined), 128), 128);
+  // The phases of a row belong together, or every store is scattered.
+  const int64_t row = conv.transposed ? conv.axes[2].stride * power_of_two_above(conv.filters) : 0;
+  add(row > 128 && core.has(TileScope::Channels),
+      tile(64, 16, 4, stages ? S::kStaged : S::kPipelined), 256);
   return styles;
 }
 
@@ -181,7 +198,7 @@ std::vector<Style> styles_for(const Convolution& conv, const Gpu& gpu) {
 
 std::vector<ConvSchedule> conv_schedules(const Kernel& kernel, const Gpu& gpu) {
   std::vector<ConvSchedule> schedules;
-  for (const Style& style : styles_for(kernel.conv.geometry, gpu)) {
+  for (const Style& style : styles_for(kernel.conv, gpu)) {
     if (const auto schedule = fitted(kernel.conv, style, gpu)) schedules.push_back(*schedule);
   }
   return schedules;

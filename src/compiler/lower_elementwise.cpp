@@ -9,6 +9,7 @@ namespace {
 
 // A whole exponent up to this is a few multiplications, each within half a unit in the last place.
 constexpr double kLargestUnrolledPower = 8;
+constexpr double kTanhIsOneFrom = 10;
 
 // PyTorch's rule: numbers and 0-d tensors count only when they are of a higher category.
 DType comparison_type(const Site& site, const std::vector<std::string>& names) {
@@ -99,6 +100,32 @@ ValueId lower_power(const Site& site) {
   return site.map("pow", {base, site.operand("exponent", dtype)});
 }
 
+// The x of `where(x > threshold, x, log1p(exp(x)))`, if tanh is 1 in fp32 from that threshold on.
+std::optional<ValueId> inside_softplus(const Program& program, ValueId id) {
+  const auto is = [&](ValueId value, std::string_view op) {
+    return program[value].kind == Kind::Map && program[value].op->name == op;
+  };
+  const auto operand = [&](ValueId value, size_t i = 0) { return program[value].operands[i]; };
+  if (program[id].dtype != DType::F32 || !is(id, "where")) return {};
+  const ValueId x = operand(id, 1);
+  const ValueId above = operand(id);
+  const ValueId smooth = operand(id, 2);
+  if (!is(above, "gt") || operand(above) != x || !is(smooth, "log1p") ||
+      !is(operand(smooth), "exp") || operand(operand(smooth)) != x) {
+    return {};
+  }
+  const Value& threshold = program[operand(above, 1)];
+  const bool saturates =
+      threshold.kind == Kind::Constant && std::get<double>(threshold.number) >= kTanhIsOneFrom;
+  return saturates ? std::optional(x) : std::nullopt;
+}
+
+// Mish as written takes six times the instructions, which a convolution's tail cannot hide.
+ValueId lower_tanh(const Site& site) {
+  const std::optional<ValueId> x = inside_softplus(site.program, self_of(site));
+  return x ? site.map("tanh_softplus", {*x}) : site.map("tanh", {self_of(site)});
+}
+
 ValueId lower_clamp(const Site& site) {
   const DType dtype = site.result().dtype;
   ValueId value = self_of(site);
@@ -150,6 +177,7 @@ void add_elementwise_rules(Rules& rules) {
   add_rule(rules, {"div", "true_divide"}, lower_divide);
   add_rule(rules, {"reciprocal"}, [](const Site& site) { return reciprocal(site, self_of(site)); });
   add_rule(rules, {"pow"}, lower_power);
+  add_rule(rules, {"tanh"}, lower_tanh);
   add_rule(rules, {"clamp", "clamp_min", "clamp_max"}, lower_clamp);
   add_rule(rules, {"relu"}, [](const Site& site) {
     return site.map("maximum", {self_of(site), site.constant_like(0.0, self_of(site))});

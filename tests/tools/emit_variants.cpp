@@ -92,6 +92,19 @@ Json variant_of(const Compilation& compilation, const std::vector<Schedule>& sch
           {"jobs", jobs}};
 }
 
+void add_other_schedules(const Compilation& compilation, const std::vector<Schedule>& first,
+                         const Gpu& gpu, Json& variants) {
+  for (size_t i = 0; i < first.size(); ++i) {
+    const std::optional<Kernel>& kernel = compilation.steps()[i].kernel;
+    if (!kernel) continue;
+    std::vector<Schedule> schedules = first;
+    for (const Schedule& other : candidate_schedules(*kernel, gpu)) {
+      schedules[i] = other;
+      if (other != first[i]) variants.push_back(variant_of(compilation, schedules));
+    }
+  }
+}
+
 Json variants_of(const Json& request) {
   const Graph graph = parse_graph(request.at("graph"));
   const Gpu gpu = *find_gpu("H100");
@@ -117,6 +130,8 @@ Json variants_of(const Json& request) {
                                      : plans.schedule(*step.kernel, gpu);
     }
     variants.push_back(variant_of(compilation, schedules));
+    if (number == 0 && request.value("all_schedules", false))
+      add_other_schedules(compilation, schedules, gpu, variants);
   }
   return variants;
 }
