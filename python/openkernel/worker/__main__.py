@@ -9,6 +9,7 @@ from contextlib import closing
 from typing import TextIO
 
 from openkernel.worker import cards
+from openkernel.worker.bytecode import keep_bytecode
 from openkernel.worker.compile_pool import CompilePool
 
 
@@ -26,6 +27,7 @@ def main() -> None:
     requests, replies = take_channel()
     # Ctrl-C reaches the whole process group. The engine decides what it means.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    keep_bytecode()
     pool = CompilePool(len(os.sched_getaffinity(0)))
     gc.disable()  # until `serve` has frozen the libraries: collecting is an eighth of their import
     # Imported once the channel is safe from anything that PyTorch prints.

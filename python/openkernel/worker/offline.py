@@ -24,6 +24,7 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import CompiledKernel
 from triton.runtime.jit import JITCallable, JITFunction
 
+from openkernel.worker.folders import cache_folder
 from openkernel.worker.isolation import replaced
 
 _GRID_LIMITS = (2**31 - 1, 65535, 65535)
@@ -133,11 +134,6 @@ def ignore_line_numbers() -> None:
             return str(keyed_by_line(function))
 
     JITCallable.cache_key = property(cache_key)
-
-
-def cache_folder() -> Path:
-    data = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share"
-    return Path(os.environ.get("OPENKERNEL_HOME") or Path(data) / "openkernel") / "cache"
 
 
 def import_source(text: str) -> ModuleType:

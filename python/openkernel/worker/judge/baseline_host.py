@@ -6,13 +6,13 @@ and so that Inductor's imports and first compilation are paid for once.
 
 import functools
 import gc
+import importlib
 import os
 import signal
 import socket
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 import torch
@@ -40,6 +40,8 @@ class BaselineHost:
         match request["op"]:
             case "load":
                 self._load(request, descriptors)
+            case "warm up":
+                _warm_inductor(compiling=request["compiling"])
             case "detach":
                 self._detach()
             case "release":
@@ -123,20 +125,15 @@ def _compiled_lazily(model: torch.nn.Module, mode: str | None) -> Any:
     return forward
 
 
-def _warm_up() -> Iterator[None]:
-    yield from warm_gpu_libraries()
-    import torch._dynamo
-
-    yield
-    import torch._inductor.compile_fx
-
-    yield
-    with torch.no_grad():
-        square = torch.ones(64, 64, device="cuda")
-        torch.compile(lambda x: (x @ x).relu().sum(1))(square)
-    torch.compiler.reset()
+def _warm_inductor(*, compiling: bool) -> None:
+    with suppress(Exception):  # the baseline will fail likewise, and has someone to tell
+        importlib.import_module("torch._inductor.compile_fx")
+        if compiling:
+            with torch.no_grad():
+                square = torch.ones(64, 64, device="cuda")
+                torch.compile(lambda x: (x @ x).relu().sum(1))(square)
+            torch.compiler.reset()
     gc.freeze()
-    yield
 
 
 def main() -> None:
@@ -144,7 +141,7 @@ def main() -> None:
     warnings.simplefilter("ignore")  # Inductor's advice is not for our user
     channel = Channel(socket.socket(fileno=int(sys.argv[1])))
     channel.socket.set_inheritable(False)
-    serve(channel, BaselineHost(), _warm_up() if sys.argv[2] == "gpu" else ())
+    serve(channel, BaselineHost(), warm_gpu_libraries() if sys.argv[2] == "gpu" else ())
     os.killpg(0, signal.SIGKILL)  # the judge made this a session, so Inductor's pool goes too
 
 

@@ -48,6 +48,7 @@ class Baselines:
         self._warm_gpu = warm_gpu
         self._process: Helper | None = None
         self._loading = False
+        self._is_inductor_warm = False
         self._holds_problem = False
         self._errors: dict[tuple[str, object], str] = {}  # kept for the problem's next kernel
         if warm_gpu:
@@ -62,6 +63,13 @@ class Baselines:
     @property
     def process(self) -> Helper:
         return self._start()
+
+    def warm_inductor(self, *, compiling: bool) -> None:
+        """Returns at once. It takes seconds, so only work that times torch.compile asks for it."""
+        if self._warm_gpu and not self._is_inductor_warm:
+            self._is_inductor_warm = True
+            with suppress(Lost):  # `line_up` finds out
+                self.process.send({"op": "warm up", "compiling": compiling, "unanswered": True})
 
     def wait_until_started(self) -> None:
         if self._process is not None and not self._holds_problem:
@@ -160,3 +168,4 @@ class Baselines:
         if self._process is not None:
             self._process.close()
         self._process, self._loading, self._holds_problem = None, False, False
+        self._is_inductor_warm = False

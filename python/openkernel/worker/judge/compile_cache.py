@@ -15,8 +15,8 @@ import torch
 import triton
 
 from openkernel import __version__
+from openkernel.worker.folders import cache_folder
 from openkernel.worker.judge.submission import Submission
-from openkernel.worker.offline import cache_folder
 from openkernel.worker.reference import ProblemSettings
 
 _MAX_ENTRY_BYTES = 128 << 20

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from openkernel.worker.judge.remote import PACKAGE
@@ -58,6 +59,8 @@ def _package_folders() -> list[str]:
 def environment(scratch: Path) -> dict[str, str]:
     """Built from a list of what is needed, so that no key or token is passed on."""
     kept = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
+    if sys.pycache_prefix:
+        kept |= {"PYTHONPYCACHEPREFIX": sys.pycache_prefix, "PYTHONDONTWRITEBYTECODE": "1"}
     return kept | {
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), kept.get("PATH", os.defpath)]),
         "PYTHONPATH": os.pathsep.join(_package_folders()),
@@ -71,6 +74,17 @@ def environment(scratch: Path) -> dict[str, str]:
     }
 
 
+def _bytecode_folders(sources: set[Path]) -> set[Path]:
+    """Not the whole cache, which also has the modules that references import."""
+    if not sys.pycache_prefix:
+        return set()
+    folders = {Path(sys.pycache_prefix).absolute() / source.relative_to("/") for source in sources}
+    for folder in folders:
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)  # other processes may be about to fill it
+    return set(filter(Path.exists, folders))
+
+
 def bubblewrap(root: Path, scratch: Path, readable: list[Path], *, gpu: bool = True) -> list[str]:
     """`root` becomes a read-only `/`, into which the judge can copy a candidate's files."""
     libraries = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
@@ -80,6 +94,7 @@ def bubblewrap(root: Path, scratch: Path, readable: list[Path], *, gpu: bool = T
     wanted |= {path.resolve() for path in wanted}
     home = Path.home()
     wanted = {path for path in wanted if path.exists() and not home.is_relative_to(path)}
+    wanted |= _bytecode_folders(wanted.intersection(map(Path, python)))
     command = ["bwrap", *_NAMESPACES, "--bind", str(root), "/"]
     for path in sorted(wanted):
         if not wanted.intersection(path.parents):

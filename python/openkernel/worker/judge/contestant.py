@@ -152,7 +152,8 @@ def serve(channel: Channel, host: Host, idle_work: Iterable[None]) -> None:
             reply = host.answer(request, descriptors)
         except BaseException as error:
             reply = host.describe(error)
-        channel.send_reply(reply)
+        if not request.get("unanswered"):
+            channel.send_reply(reply)
         if request.get("rehearse"):
             channel.spin(_LONGEST_SPIN_S)  # asleep, the core would lose what the rehearsal cached
 

@@ -16,7 +16,7 @@ from openkernel.worker.judge.arena import Arena
 from openkernel.worker.judge.baselines import Baselines
 from openkernel.worker.judge.candidate import Activity, Candidate
 from openkernel.worker.judge.checking import Checker, Rejected
-from openkernel.worker.judge.options import Options
+from openkernel.worker.judge.options import COMPILE_MODES, Options
 from openkernel.worker.judge.oracle import Answer, Oracle
 from openkernel.worker.judge.phases import Phases
 from openkernel.worker.judge.race import FAST_EFFORT, THOROUGH_EFFORT, Effort, Race
@@ -83,6 +83,8 @@ class Evaluation:
                 # The other processes let go of the arena before it is freed.
                 stack.callback(baselines.detach)
                 if self._timed:
+                    if COMPILE_MODES.keys() & self._options.baselines:
+                        baselines.warm_inductor(compiling=False)
                     baselines.begin_loading(self._oracle.problem, self._arena)
                 self._load(submission, stack)
                 self._judge(baselines)

@@ -101,6 +101,9 @@ class Judge:
         result = self._evaluate(smaller, options, phases)
         return result if smaller is problem else as_reduced(result, smaller.sizes)
 
+    def expect_torch_compile(self) -> None:
+        self._baselines.warm_inductor(compiling=True)
+
     def settle(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Does now what would otherwise lengthen an evaluation's turn on the GPU."""
         self._untidy.close()

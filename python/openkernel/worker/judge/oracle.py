@@ -12,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from openkernel.worker import cuda
 from openkernel.worker.errors import InputError
+from openkernel.worker.folders import cache_folder
 from openkernel.worker.judge import device as devices
 from openkernel.worker.judge import families
 from openkernel.worker.judge.comparison import Spread, count_non_finite, measure
@@ -33,7 +34,6 @@ from openkernel.worker.judge.tensors import (
     total_bytes,
     with_tensors,
 )
-from openkernel.worker.offline import cache_folder
 from openkernel.worker.reference import Problem, ProblemSettings, seed_everything
 
 CONSTRUCTOR_SEED = 42  # KernelBench's

@@ -14,11 +14,11 @@ import triton
 
 from openkernel.worker import cuda
 from openkernel.worker.errors import MachineError
+from openkernel.worker.folders import cache_folder
 from openkernel.worker.judge import confinement
 from openkernel.worker.judge.limits import Limits
 from openkernel.worker.judge.profiling.ncu import ncu_folders
 from openkernel.worker.judge.remote import Gone, Helper, Lost, Remote
-from openkernel.worker.offline import cache_folder
 
 _PREFIX = "openkernel-scratch-"
 _SERVER_TIMEOUT_S = 120.0  # its first answer waits for `import torch`
