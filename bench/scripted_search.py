@@ -11,6 +11,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,11 @@ sys.path.insert(0, str(HERE.parent / "tests"))
 from scripted_model import Request, ScriptedModel, replacement  # noqa: E402
 
 INTENT = {
-    "intent": "Pool inside the pointwise kernel, so that the activation never reaches memory.",
+    "intent": "Sort each row in registers and average it there, so that no sorted copy is made.",
     "strategy": "fusion",
     "priority": 0.9,
 }
+KEPT = "    kept = (column >= TRIM) & (column {} COLUMNS - TRIM)"
 
 
 def critique(recommendation: str, headroom: float) -> Any:
@@ -48,24 +50,26 @@ def scripted_model() -> ScriptedModel:
         usage=None,
         planner=[json.dumps({"insert": [INTENT]})],
         critic=[
-            critique("The activation is written and read again. Fuse the pool into it.", 3),
-            critique("Each byte now moves once. Only the block size is left to try.", 1.1),
+            critique(
+                "The sort writes values and indices that the mean hardly needs. Fuse them.", 5
+            ),
+            critique("Each byte now moves once. Try more values for each thread.", 1.5),
         ],
         generator=[
             attempt(
-                "one kernel for the affine map, the ReLU and the pool",
-                "It reads x once and writes a quarter as much.",
+                "one kernel for the sort and the mean",
+                "It reads x once and writes one value for each row.",
                 f"```python\n{kernel}```",
             ),
             attempt(
-                "step a whole input row down",
-                "COLUMNS is the output's width, and the input's is twice that.",
-                replacement("    lower = upper + COLUMNS", "    lower = upper + 2 * COLUMNS"),
+                "leave out the first of the highest values",
+                "The slice's upper end is exclusive.",
+                replacement(KEPT.format("<="), KEPT.format("<")),
             ),
             attempt(
-                "twice the warps",
-                "More loads are then in flight.",
-                replacement("BLOCK=512", "BLOCK=512, num_warps=8"),
+                "half the warps",
+                "Each thread then has more independent work.",
+                replacement("BLOCK=16, num_warps=4", "BLOCK=16, num_warps=2"),
             ),
         ],
     )
@@ -78,7 +82,8 @@ def main() -> None:
     arguments, flags = parser.parse_known_args()
     out = arguments.out
     out.mkdir(parents=True, exist_ok=True)
-    environment = os.environ | {"OPENKERNEL_HOME": str(out / "home")}
+    home = tempfile.TemporaryDirectory()
+    environment = os.environ | {"OPENKERNEL_HOME": home.name}
 
     def openkernel(*words: object, **options: Any) -> None:
         command = [sys.executable, "-m", "openkernel", *map(str, words)]
@@ -95,6 +100,7 @@ def main() -> None:
     openkernel("runs", "show", "last")
     with open(out / "trace.jsonl", "w") as trace:
         openkernel("runs", "export", "last", stdout=trace)
+    home.cleanup()
 
 
 if __name__ == "__main__":

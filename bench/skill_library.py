@@ -2,7 +2,7 @@
 
     python bench/skill_library.py OUT
 
-Three sweeps run, each in an empty OPENKERNEL_HOME: one learns on 25 problems, and two tune 15
+Three sweeps run, each in an empty OPENKERNEL_HOME: one learns on 30 problems, and two tune 15
 others, one in the shipped order and one with the imported library, read-only. docs/skills.md
 defines the figures.
 """
@@ -37,9 +37,9 @@ def output_of(home: Path, *words: object) -> str:
     return openkernel(home, *words, stdout=subprocess.PIPE).communicate()[0]
 
 
-def sweep(work: Path, arm: str, problems: Path, skills: str) -> subprocess.Popen[str]:
+def sweep(work: Path, arm: str, problems: Path, skills: str, jobs: int) -> subprocess.Popen[str]:
     flags = ["--model", "none", "--eager-only", "--retune", "--problem-timeout", 90]
-    out = ["--out", work / arm / "out", "--skills", skills]
+    out = ["--out", work / arm / "out", "--skills", skills, "--jobs", jobs]
     return openkernel(work / arm, "sweep", problems, *flags, *out)
 
 
@@ -121,9 +121,9 @@ def report(runs: dict[str, dict[str, Json]], problems: int) -> Json:
     rows = {name: score(runs["shipped"][name], runs["library"][name]) for name in names}
     counts = ["candidates", "shipped", "breadth_first", "library"]
     totals = {key: sum(row[key] for row in rows.values()) for key in counts}
-    print(f"{'problem':18}" + "".join(f"{key:>15}" for key in counts))
+    print(f"{'problem':20}" + "".join(f"{key:>15}" for key in counts))
     for name, row in [*rows.items(), (f"{len(rows)} of {problems}", totals)]:
-        print(f"{name:18}" + "".join(f"{row[key]:15}" for key in counts))
+        print(f"{name:20}" + "".join(f"{row[key]:15}" for key in counts))
     ratio = totals["library"] / totals["shipped"]
     print(f"The library needs {ratio:.0%} of the shipped order's evaluations.")
     return {"rows": rows, "totals": totals, "ratio": ratio}
@@ -145,15 +145,13 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
-        # They take turns at the GPU.
-        learning, shipped = (
-            sweep(work, "train", train, "learn"),
-            sweep(work, "shipped", test, "off"),
-        )
+        # They take turns at the GPU, and the shipped order has it while the last sweep starts.
+        learning = sweep(work, "train", train, "learn", jobs=4)
+        shipped = sweep(work, "shipped", test, "off", jobs=1)
         learning.wait()
         (out / "skills.json").write_text(output_of(work / "train", "skills", "export"))
         openkernel(work / "library", "skills", "import", out / "skills.json").wait()
-        library = sweep(work, "library", test, "read")
+        library = sweep(work, "library", test, "read", jobs=2)
         for arm, process in [("train", learning), ("shipped", shipped), ("library", library)]:
             process.wait()
             collect(arm)

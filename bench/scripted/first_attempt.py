@@ -1,4 +1,4 @@
-"""Model-written, and wrong on purpose: it reads each window's lower row from the wrong place."""
+"""Model-written, and wrong on purpose: it sums one value too many."""
 
 import torch
 import triton
@@ -7,47 +7,28 @@ from torch import nn
 
 
 @triton.jit
-def larger(a, b):
-    return tl.maximum(a, b, propagate_nan=tl.PropagateNan.ALL)
-
-
-@triton.jit
-def affine_relu_pool(
-    x,
-    scale,
-    shift,
-    y,
-    outputs,
-    CHANNELS: tl.constexpr,
-    ROWS: tl.constexpr,
-    COLUMNS: tl.constexpr,
-    BLOCK: tl.constexpr,
-):
-    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    inside = at < outputs
-    channel = at // (ROWS * COLUMNS) % CHANNELS
-    factor = tl.load(scale + channel)[:, None]
-    offset = tl.load(shift + channel)[:, None]
-    upper = (at // COLUMNS * 4 * COLUMNS + at % COLUMNS * 2)[:, None] + tl.arange(0, 2)[None, :]
-    lower = upper + COLUMNS
-    above = tl.load(x + upper, mask=inside[:, None]) * factor + offset
-    below = tl.load(x + lower, mask=inside[:, None]) * factor + offset
-    left, right = tl.split(larger(above, below))
-    tl.store(y + at, larger(larger(left, right), 0.0), mask=inside)
+def trimmed_mean(x, y, rows, COLUMNS: tl.constexpr, TRIM: tl.constexpr, BLOCK: tl.constexpr):
+    row = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    column = tl.arange(0, COLUMNS)[None, :]
+    values = tl.load(x + row[:, None] * COLUMNS + column, mask=row[:, None] < rows, other=0.0)
+    is_nan = values != values  # PyTorch sorts these last
+    ordered = tl.sort(tl.where(is_nan, float("inf"), values), dim=1)
+    kept = (column >= TRIM) & (column <= COLUMNS - TRIM)
+    mean = tl.sum(tl.where(kept, ordered, 0.0), axis=1) / (COLUMNS - 2 * TRIM)
+    mean = tl.where(tl.sum(is_nan.to(tl.int32), axis=1) > TRIM, float("nan"), mean)
+    tl.store(y + row, mean, mask=row < rows)
 
 
 class ModelNew(nn.Module):
-    def __init__(self, channels):
+    def __init__(self, trim):
         super().__init__()
-        self.scale = nn.Parameter(torch.randn(channels, 1, 1))
-        self.shift = nn.Parameter(torch.randn(channels, 1, 1))
+        self.trim = trim
 
     def forward(self, x):
-        batch, channels, height, width = x.shape
-        if height % 2 or width % 2 or x.numel() >= 2**31:
-            raise ValueError("the kernel needs even sides, and under 2^31 elements")
-        y = x.new_empty(batch, channels, height // 2, width // 2)
-        affine_relu_pool[(triton.cdiv(y.numel(), 512),)](
-            x.contiguous(), self.scale, self.shift, y, y.numel(), *y.shape[1:], BLOCK=512
-        )
+        rows, columns = x.shape
+        if columns & (columns - 1) or x.numel() >= 2**31 or x.dtype != torch.float32:
+            raise ValueError("the kernel needs float32, 2^n columns and under 2^31 elements")
+        y = x.new_empty(rows)
+        grid = (triton.cdiv(rows, 16),)
+        trimmed_mean[grid](x.contiguous(), y, rows, columns, self.trim, BLOCK=16, num_warps=4)
         return y

@@ -1,26 +1,25 @@
-"""A per-channel affine map, a ReLU and a 2x2 max pool."""
+"""A trimmed mean: each row's average without its lowest and highest values."""
 
 import torch
 from torch import nn
 
-batch = 64
-channels = 64
-size = 128
+rows = 262144
+columns = 64
+trim = 8
 
 
 class Model(nn.Module):
-    def __init__(self, channels):
+    def __init__(self, trim):
         super().__init__()
-        self.scale = nn.Parameter(torch.randn(channels, 1, 1))
-        self.shift = nn.Parameter(torch.randn(channels, 1, 1))
+        self.trim = trim
 
     def forward(self, x):
-        return nn.functional.max_pool2d(torch.relu(x * self.scale + self.shift), 2)
+        return x.sort(dim=1).values[:, self.trim : -self.trim].mean(dim=1)
 
 
 def get_inputs():
-    return [torch.randn(batch, channels, size, size)]
+    return [torch.randn(rows, columns)]
 
 
 def get_init_inputs():
-    return [channels]
+    return [trim]
