@@ -77,6 +77,17 @@ def test_the_critic_may_be_another_model_on_another_server(fake, serve):
     assert result["cost_usd"] is None and not coder.asked("critic")
 
 
+def test_a_critics_key_goes_to_the_generators_server_only_on_request(fake, serve):
+    server = serve()
+    fake.environment["ANTHROPIC_API_KEY"] = KEY
+    flags = ["--critic-model", "claude-sonnet-5", "--max-iterations", 1]
+    arguments = ["optimize", "--reference", fake.problem(), *with_model(server, *flags)]
+    assert "--critic-base-url" in fake.run(*arguments, status=2).stderr and not server.requests
+    fake.run(*arguments, "--critic-base-url", server.url)
+
+    assert {each.role for each in server.requests if each.key} == {"critic"}
+
+
 @pytest.mark.parametrize(
     "hiccup",
     [
@@ -112,6 +123,50 @@ def test_a_full_context_shortens_the_request(fake, serve):
 
     lengths = [len(request.prompt) for request in server.asked("generator")]
     assert lengths[0] > lengths[1] > lengths[2] and result["t_new_ms"] == 0.3
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "'max_tokens' or 'max_completion_tokens' is too large. The maximum context length is 16384",
+        "Range of max_tokens should be [1, 8192]",
+    ],
+)
+def test_too_high_a_limit_on_the_reply_is_lowered_and_the_prompt_kept(fake, serve, words):
+    server = serve(generator=[error(400, words), marked("TAKES 0.3")])
+    result = search(fake, server, *ONE_ATTEMPT)
+
+    first, second = server.asked("generator")
+    assert (first.body["max_tokens"], second.body["max_tokens"]) == (16384, 8192)
+    assert first.prompt == second.prompt and result["t_new_ms"] == 0.3
+
+
+def test_a_server_may_ask_for_the_limits_other_name(fake, serve):
+    words = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
+    server = serve(generator=[error(400, words), marked("TAKES 0.3")])
+    search(fake, server, *ONE_ATTEMPT)
+
+    limits = {name for name in server.asked("generator")[1].body if name.startswith("max_")}
+    assert limits == {"max_completion_tokens"}
+
+
+def test_a_limit_that_covers_no_call_is_explained(fake, serve):
+    server = serve()
+    flags = with_model(server, "--max-cost", 0.01, model="MiniMax-M2.5")
+    done = fake.run("optimize", "--reference", fake.problem(), *flags)
+
+    assert "The next call could cost $0.02" in done.stderr and not server.requests
+
+
+def test_a_sweep_counts_the_calls_of_a_problem_that_then_failed(fake, serve):
+    def spoil_the_problem(_request):
+        fake.problem(fail="load")
+        return marked("TAKES 0.3")
+
+    flags = with_model(serve(generator=[spoil_the_problem]), *ONE_ATTEMPT, model="MiniMax-M2.5")
+    summary = fake.json("sweep", fake.problem(), *flags)
+
+    assert summary["overall"]["correct"] == 0 and summary["cost_usd"] == pytest.approx(0.0018)
 
 
 @pytest.mark.parametrize(

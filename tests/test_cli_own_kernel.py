@@ -77,6 +77,28 @@ def test_a_specs_constants_and_geometry_are_tuned(fake):
     assert not fake.requests("trial") and not any(e["trusted"] for e in fake.requests("evaluate"))
 
 
+def test_each_axis_of_a_block_is_tuned_with_its_axis_of_the_grid(fake):
+    geometry = 'grid = ["(n + {}) // {}", "cdiv(n, {})"]\nblock = [{}, {}]\n'
+    spec = 'version = 1\nentry = "twice"\n' + geometry
+    fake.write("own/mine.toml", spec.format(15, 16, 16, 16, 16))
+    times = {"block = [32, 8]": 0.5, "block = [32, 16]": 1}
+    result = improve(fake, fake.write("own/mine.cu", CUDA), times=times)
+
+    assert fake.read("out/mine.toml") == spec.format(31, 32, 8, 32, 8)
+    assert result["speedup_vs_start"] == 4
+    blocks = [tomllib.loads(each["source"])["block"] for each in fake.requests("evaluate")]
+    assert max(x * y for x, y in blocks) == 1024
+
+
+def test_a_cuda_reference_is_not_called_pytorch(fake):
+    files = ["--kernel", write_cuda(fake), "--reference", fake.problem("theirs.cu")]
+    for command in ("evaluate", "benchmark", "profile", "optimize"):
+        out = [] if command == "evaluate" else ["--out", command]
+        texts = [fake.run(command, *files, *out).stdout]
+        texts += [page.read_text() for page in fake.folder.glob(f"{command}/*.md")]
+        assert "The reference's kernel" in "".join(texts) and "eager" not in "".join(texts), command
+
+
 @pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")[:-2]])
 def test_a_triton_files_knobs_are_tuned_however_it_was_saved(fake, saved):
     times = {"BLOCK=1024, num_warps=8,": 0.2, "SPLIT = 3": 0.3, "BLOCK=1024": 0.4}

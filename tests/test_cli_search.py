@@ -371,3 +371,10 @@ def test_an_untimed_row_settles_only_its_own_gpu(fake):
         fake.run("sweep", problem, "--gpu", gpu)
 
     assert [run["gpu"][:4] for run in fake.json("runs")["runs"]] == ["A100", "H100"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--eager-only"]])
+def test_torch_compile_warms_up_only_if_it_will_be_timed(fake, flags):
+    fake.run("optimize", "--reference", fake.problem(), *flags)
+
+    assert fake.requests("load")[0].get("expects_torch_compile", False) == (not flags)

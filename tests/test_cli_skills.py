@@ -94,6 +94,7 @@ GOOD = {"kind": "code", "trigger": {"gpu": "H100", "subject": "s"}, "approach": 
         (json.dumps({"version": 2, "skills": []}), "newer openkernel"),
         (json.dumps({"version": 1, "skills": [GOOD, GOOD | {"kind": "magic"}]}), "its kind is"),
         (json.dumps({"version": 1, "skills": [GOOD | {"kind": "schedule"}]}), "needs its choices"),
+        (json.dumps({"version": 1, "skills": [GOOD | {"wins": 2**40}]}), "its counts"),
         ("[" * 1000, "nested too deeply"),
         ("", "not from `openkernel skills export`"),
     ],

@@ -85,7 +85,8 @@ int import_from(const Path& file, bool json) {
   Store store = open_store();
   try {
     const int64_t added = import_skills(store, text);
-    json ? print_json({{"added", added}}) : print(fmt::format("Added {} skills.\n", added));
+    json ? print_json({{"added", added}})
+         : print(fmt::format("Added {} skill{}.\n", added, added == 1 ? "" : "s"));
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}. Nothing was imported.", file.string(), error.what()));
   }

@@ -36,8 +36,12 @@ struct Verdict {
   std::optional<Roofline> roofline;
   std::string details = "{}";                             // the worker's further findings, as JSON
   std::map<std::string, std::vector<double>> samples_ms;  // of "candidate" and each baseline
+  bool reference_is_pytorch = true;  // otherwise `eager` is the time of a CUDA reference
 
   bool rejected() const { return correct == false; }
+  const char* reference_label() const {
+    return reference_is_pytorch ? "PyTorch eager" : "The reference's kernel";
+  }
 };
 
 // From the worker's answer to `evaluate`.

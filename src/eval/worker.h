@@ -42,6 +42,7 @@ struct LoadRequest {
   bool use_gpu = false;
   bool reduced = false;
   std::map<std::string, int64_t> sizes;  // in place of the file's own
+  bool expects_torch_compile = false;    // as a baseline later, so that it can warm up meanwhile
 };
 
 struct Loaded {

@@ -17,8 +17,9 @@ constexpr int kMostTriesUnanswered = 3;
 constexpr double kFirstWaitSeconds = 0.5;
 constexpr double kLongestWaitSeconds = 600;
 constexpr int64_t kFewestReplyTokens = 1024;
-constexpr double kBytesPerToken = 3.5;      // of code, roughly
-constexpr double kFewestBytesPerToken = 2;  // of code that is dense with numbers
+constexpr int64_t kRoomyReplyTokens = 4096;  // below it, a shorter prompt is the smaller loss
+constexpr double kBytesPerToken = 3.5;       // of code, roughly
+constexpr double kFewestBytesPerToken = 2;   // of code that is dense with numbers
 // Shorter than this it is a placeholder, such as "x", that replies may hold by chance.
 constexpr size_t kShortestRealKey = 8;
 
@@ -29,6 +30,7 @@ class Call {
         question_(question),
         options_(options),
         max_tokens_(question.max_tokens),
+        limit_field_(endpoint.provider.limit_field),
         with_schema_(endpoint.provider.schemas && !question.schema.empty()) {}
 
   std::optional<ChatAnswer> run() {
@@ -52,7 +54,7 @@ class Call {
               {"messages",
                {{{"role", "system"}, {"content", question_.system}},
                 {{"role", "user"}, {"content", prompt()}}}},
-              {endpoint_.provider.limit_field, max_tokens_}};
+              {limit_field_, max_tokens_}};
     if (with_schema_) {
       body["response_format"] = {
           {"type", "json_schema"},
@@ -97,6 +99,10 @@ class Call {
         fail("does not answer", refusal, "Check the address, or raise --model-timeout.");
       case ServerFault::Busy:
         return wait(refusal, response);
+      case ServerFault::LimitTooHigh:
+        if (max_tokens_ <= kRoomyReplyTokens) return shorten(refusal);
+        max_tokens_ /= 2;
+        return;
       case ServerFault::ContextFull:
         return shorten(refusal);
       case ServerFault::BadKey:
@@ -108,6 +114,9 @@ class Call {
              endpoint_.retirement.empty()
                  ? "It may be retired, or the address wrong: see `openkernel models`."
                  : endpoint_.retirement);
+      case ServerFault::OtherLimitField:
+        if (std::exchange(limit_field_, "max_completion_tokens") == "max_tokens") return;
+        [[fallthrough]];
       case ServerFault::NoSchemas:
       case ServerFault::Refused:
         if (std::exchange(with_schema_, false)) return;
@@ -150,6 +159,7 @@ class Call {
   const Question& question_;
   const ChatOptions& options_;
   int64_t max_tokens_;
+  std::string limit_field_;
   bool with_schema_;
   size_t wording_ = 0;
   int waits_ = 0;

@@ -49,9 +49,15 @@ ServerFault classify(int status, const std::string& code, const std::string& wor
     return ServerFault::BadKey;
   }
   if (status == 408 || status == 409 || status == 429 || code == "1002") return ServerFault::Busy;
+  if (mentions({"max_completion_tokens"}) && mentions({"unsupported", "not supported"})) {
+    return ServerFault::OtherLimitField;
+  }
+  if (status < 500 && mentions({"max_tokens", "max_completion_tokens", "in the completion"})) {
+    return ServerFault::LimitTooHigh;
+  }
   if (status == 413 ||
       mentions({"context length", "context_length", "context size", "context window",
-                "prompt is too long", "max_tokens is too large", "input length", "token limit"})) {
+                "prompt is too long", "input length", "token limit"})) {
     return ServerFault::ContextFull;
   }
   if (status == 404 || status == 410 ||

@@ -23,6 +23,8 @@ enum class ServerFault : uint8_t {
   NoAnswer,  // no connection, or a timeout
   Busy,      // worth another try
   ContextFull,
+  LimitTooHigh,     // on the reply's tokens
+  OtherLimitField,  // it wants `max_completion_tokens`
   NoSchemas,
   BadKey,
   NoBalance,

@@ -70,8 +70,6 @@ SizeLists parse_size_lists(const std::vector<std::string>& words) {
   return lists;
 }
 
-bool is_pytorch(const Problem& problem) { return problem.reference.extension() == ".py"; }
-
 bool Benchmark::any_rejected() const {
   return std::ranges::any_of(cases, [](const BenchmarkCase& each) {
     return std::ranges::any_of(each.verdicts, &Verdict::rejected);

@@ -25,9 +25,6 @@ struct BenchmarkCase {
   std::string error;              // why the reference does not run at these sizes
 };
 
-// False if the reference is a CUDA kernel, which torch.compile cannot see into.
-bool is_pytorch(const Problem& problem);
-
 struct Benchmark {
   Problem problem;
   Target target;

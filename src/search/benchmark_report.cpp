@@ -128,8 +128,8 @@ Table timings_of(const Problem& problem, const EvaluationRequest& kernel, const 
 // All but the times, which have a table.
 Facts notes_of(const Problem& problem, const EvaluationRequest& kernel, const Verdict& verdict) {
   Facts facts = facts_of(verdict);
-  std::erase_if(facts, [](const auto& fact) {
-    return fact.first == "PyTorch eager" || fact.first == "torch.compile";
+  std::erase_if(facts, [&](const auto& fact) {
+    return fact.first == verdict.reference_label() || fact.first == "torch.compile";
   });
   for (const std::string& baseline : baselines_of(kernel)) {
     const Json findings = findings_of(verdict, baseline);

@@ -13,7 +13,8 @@ constexpr size_t kLongestLineBytes = 160;
 
 // Returns whether any value gained.
 bool turn(const std::string& knob, Run& run, Ledger& ledger, Examiner& examiner) {
-  const bool is_geometry = knob == "block" || knob == "grid" || knob == "num_warps";
+  const bool is_geometry =
+      knob == "block" || knob.starts_with("block.") || knob == "grid" || knob == "num_warps";
   const std::string strategy = is_geometry ? "launch geometry" : "constants";
   ledger.frontier.add(
       {.name = strategy, .description = "Try each value in turn.", .scope = "rules"});

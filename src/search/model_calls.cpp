@@ -22,7 +22,7 @@ ModelCalls::~ModelCalls() {
 }
 
 bool ModelCalls::start(CallRecord errand, Question question, double max_cost_usd) {
-  const Endpoint& endpoint = errand.role == "critic" ? *models_.critic : *models_.generator;
+  const Endpoint& endpoint = models_.endpoint_for(errand.role);
   const double reserved_usd = greatest_cost_usd(endpoint, question);
   const std::scoped_lock lock(mutex_);
   double committed_usd = spent_usd_ + reserved_usd;

@@ -26,6 +26,20 @@ std::string describe(const Endpoint& endpoint) {
                      api_key(provider).empty() ? "" : ", with " + provider.key_variable);
 }
 
+// The Generator's server may be a gateway to both models, or one that must never see this key.
+void check_borrowed_address(const Endpoint& critic, const Endpoint& generator,
+                            const ModelCatalog& catalog) {
+  const ModelProvider& own = catalog.provider_of(critic.id);
+  if (own.base_url.empty() || api_key(own).empty() ||
+      own.key_variable == generator.provider.key_variable) {
+    return;
+  }
+  throw InputError(fmt::format(
+      "it is unclear where {} and {} should go. Give --critic-base-url {} for its provider, or {} "
+      "for the Generator's server.",
+      critic.id, own.key_variable, own.base_url, generator.provider.base_url));
+}
+
 }  // namespace
 
 Json choice_to_json(const ModelChoice& choice) {
@@ -69,6 +83,8 @@ Models::Models(ModelChoice given, const ModelCatalog& catalog, bool has_cost_lim
   } else if (choice.critic_model != "none") {
     critic = catalog.resolve(*choice.critic_model,
                              choice.critic_base_url ? choice.critic_base_url : choice.base_url);
+    if (choice.base_url && !choice.critic_base_url)
+      check_borrowed_address(*critic, *generator, catalog);
   }
   if (!critic) choice.critic_base_url.reset();
   for (const std::optional<Endpoint>& endpoint : {generator, critic}) {
@@ -77,6 +93,10 @@ Models::Models(ModelChoice given, const ModelCatalog& catalog, bool has_cost_lim
         R"(--max-cost needs a price for {0}. Write {{"models": {{"{0}": {{"price": [IN, OUT]}}}}}} in {1}.)",
         endpoint->id, catalog.user_file.string()));
   }
+}
+
+const Endpoint& Models::endpoint_for(const std::string& role) const {
+  return role == "critic" ? critic.value() : generator.value();
 }
 
 bool Models::introduce(const Target& target) {

@@ -39,6 +39,7 @@ class Models {
   std::optional<Endpoint> critic;
   Path home;  // where the team's entries of the knowledge base are
 
+  const Endpoint& endpoint_for(const std::string& role) const;
   // Whether a model takes part. The first time, it says which, and where the code goes.
   bool introduce(const Target& target);
   // Only the first failure is announced. No calls are made after it.

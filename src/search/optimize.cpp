@@ -50,6 +50,8 @@ class Optimization {
   Outcome run() {
     // The terminal app learns from this line which run is its own.
     run_.say(fmt::format("Run {} has begun.", static_cast<int64_t>(run_.id())));
+    if (options_.on_start) options_.on_start(run_.id());
+    if (settings_.timed && !options_.eager_only) run_.expect_torch_compile();
     loaded_ = run_.load();
     trace();
     if (options_.replay) {
@@ -72,6 +74,7 @@ class Optimization {
     }
     ledger_.set_fact("source", outcome_.best.source);
     outcome_.usage = run_.store().usage(run_.id());
+    outcome_.gpu_dollars = run_.gpu_dollars();
     outcome_.experiments = std::ssize(ledger_.experiments());
     outcome_.iterations_to_convergence = ledger_.iterations_to_convergence();
     outcome_.worker_deaths = host_.worker_deaths();

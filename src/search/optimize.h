@@ -28,6 +28,7 @@ struct OptimizeOptions {
 
   std::optional<RunId> resumes;
   bool resumes_unfinished = false;  // with a model, goes on with this problem's killed run, if any
+  std::function<void(RunId)> on_start;
   // Only saved, for a resume.
   std::optional<Path> out;
   std::optional<std::string> gpu;

@@ -75,7 +75,7 @@ Json outcome_to_json(const Outcome& outcome) {
       {"versions", outcome.versions},
       {"run", static_cast<int64_t>(outcome.run)}});
   json.update(rules_to_json(outcome.problem.rules));
-  json.update(usage_to_json(outcome.usage));
+  json.update(cost_to_json(outcome.usage, outcome.gpu_dollars));
   if (!outcome.best.written) json["plan"] = plan_to_json(outcome.best.plan);
   return json;
 }

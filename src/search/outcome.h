@@ -39,6 +39,7 @@ struct Outcome {
   std::optional<std::string> model;
   std::optional<std::string> model_error;
   Usage usage;
+  double gpu_dollars = 0;  // its share of a rented GPU
 
   std::optional<int64_t> iterations_to_convergence;
   int64_t experiments = 0;

@@ -25,6 +25,9 @@ struct Problem {
   Sizes sizes;  // in place of the reference's own
 };
 
+// Otherwise the reference is a CUDA file with a spec.
+inline bool is_pytorch(const Problem& problem) { return problem.reference.extension() == ".py"; }
+
 // Reads a reference or a kernel. Throws InputError past the limit, before any Python starts.
 inline std::string read_source(const Path& path) {
   constexpr uintmax_t kLimitBytes = 1 << 20;

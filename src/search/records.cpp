@@ -187,4 +187,11 @@ Json usage_to_json(const Usage& usage) {
           {"cost_usd", or_null(usage.cost_usd)}};
 }
 
+Json cost_to_json(const Usage& usage, double gpu_dollars) {
+  Json json = usage_to_json(usage);
+  if (gpu_dollars > 0) json["gpu_dollars"] = gpu_dollars;
+  json["total_cost_usd"] = usage.cost_usd ? Json(*usage.cost_usd + gpu_dollars) : Json();
+  return json;
+}
+
 }  // namespace ok

@@ -30,5 +30,7 @@ Json budget_to_json(const TuningBudget& budget);
 void update_budget(TuningBudget& budget, const Json& json);
 
 Json usage_to_json(const Usage& usage);
+// With the rent, if there was any, and the sum of both.
+Json cost_to_json(const Usage& usage, double gpu_dollars);
 
 }  // namespace ok

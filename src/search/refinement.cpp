@@ -81,7 +81,16 @@ class Refinement : Workshop {
     const int64_t most = models.choice.parallel.value_or(kUsualParallelCalls);
     while (calls_.outstanding() < most && start_call()) continue;
     if (calls_.outstanding() > 0) return true;
-    return end(models.failure() ? "model-error" : affordable_ ? "exhausted" : "max-cost");
+    if (models.failure()) return end("model-error");
+    if (affordable_) return end("exhausted");
+    run.say(
+        refused_usd_ > 0
+            ? fmt::format(
+                  "The next call could cost ${:.4f}, which --max-cost does not leave. Raise it, "
+                  "or lower --max-tokens.",
+                  refused_usd_)
+            : "No further call is sure to stay within --max-cost.");
+    return end("max-cost");
   }
 
   bool end(const std::string& reason) {
@@ -90,8 +99,10 @@ class Refinement : Workshop {
   }
 
   bool start(CallRecord errand, Question question) {
+    const double most_usd = greatest_cost_usd(models.endpoint_for(errand.role), question);
     affordable_ = calls_.start(std::move(errand), std::move(question),
                                ledger.budget().max_cost_usd - run.gpu_dollars());
+    if (!affordable_) refused_usd_ = most_usd;
     return affordable_;
   }
 
@@ -292,6 +303,7 @@ class Refinement : Workshop {
   std::deque<int64_t> to_critique_;
   int64_t attempts_since_plan_ = 1;
   bool affordable_ = true;
+  double refused_usd_ = 0;
 };
 
 }  // namespace

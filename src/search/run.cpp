@@ -14,13 +14,9 @@ constexpr double kTraceSeconds = 600;
 constexpr const char* kWaiting = "wait_for_gpu";
 constexpr double kLeastRentSaved = 0.001;  // about a second's, which a killed run may forget
 
-double saved_rent(const Run& run) {
-  return Json::parse(run.store().state(run.id(), "fact", "gpu_dollars").value_or("0"));
-}
-
 void save_rent(const Run& run, double least_change) {
   const double rent = run.gpu_dollars();
-  if (rent == 0 || rent - saved_rent(run) < least_change) return;
+  if (rent == 0 || rent - saved_rent(run.store(), run.id()) < least_change) return;
   run.store().set_state(run.id(), "fact", "gpu_dollars", to_text(Json(rent)));
 }
 
@@ -44,13 +40,17 @@ Json rules_to_json(const Rules& rules) {
           {"mode", or_null(rules.mode)}};
 }
 
+double saved_rent(Store& store, RunId run) {
+  return Json::parse(store.state(run, "fact", "gpu_dollars").value_or("0"));
+}
+
 Run::Run(const Bench& bench, const std::string& command, Problem problem, double timeout_s,
          const RunOrigin& origin)
     : bench_(bench),
       problem_(std::move(problem)),
       timeout_s_(timeout_s),
       id_(open_run(bench, command, problem_, origin)) {
-  if (origin.resumes) dollars_before_ -= saved_rent(*this);
+  if (origin.resumes) dollars_before_ -= saved_rent(store(), id_);
 }
 
 Run::~Run() {
@@ -73,7 +73,8 @@ Loaded Run::load(bool reduced) {
                                  .architecture = bench_.target.gpu.architecture,
                                  .use_gpu = bench_.target.card.has_value(),
                                  .reduced = reduced,
-                                 .sizes = problem_.sizes},
+                                 .sizes = problem_.sizes,
+                                 .expects_torch_compile = expects_torch_compile_},
                                 allow(kLoadSeconds));
   });
   return loaded;
@@ -94,6 +95,7 @@ Verdict Run::evaluate(const EvaluationRequest& request, const std::optional<Roof
     verdict = make_verdict(
         call("evaluate", evaluation_arguments(request), worker_timeout_s(request)), roofline);
   });
+  verdict.reference_is_pytorch = is_pytorch(problem_);
   store().add_event(id_, "verdict", to_text(verdict_to_json(verdict)));
   return verdict;
 }

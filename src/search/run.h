@@ -31,6 +31,7 @@ struct Bench {
 };
 
 Json rules_to_json(const Rules& rules);
+double saved_rent(Store& store, RunId run);
 
 struct RunOrigin {
   std::string settings = "{}";  // JSON: what a resume needs, beside the rules
@@ -47,6 +48,7 @@ class Run {
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
 
+  void expect_torch_compile() { expects_torch_compile_ = true; }  // before `load`
   Loaded load(bool reduced = false);
   Graph trace();
   Verdict evaluate(const EvaluationRequest& request, const std::optional<Roofline>& roofline);
@@ -81,6 +83,7 @@ class Run {
   double dollars_before_ = bench_.worker.dollars();
   double lost_before_s_ = bench_.worker.seconds_lost();
   std::map<std::string, double> phase_seconds_;
+  bool expects_torch_compile_ = false;
   bool finished_ = false;
 };
 

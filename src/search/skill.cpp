@@ -4,8 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
+#include <functional>
 
 #include "eval/work.h"
+#include "llm/text.h"
 #include "support/error.h"
 #include "support/hash.h"
 #include "support/json_values.h"
@@ -15,18 +17,38 @@ namespace {
 
 constexpr int64_t kLossesToWarn = 3;
 constexpr double kDistanceOfOtherOperators = 4;
+constexpr int64_t kLargestCount = 1'000'000'000;
 constexpr size_t kIdDigits = 10;
 
-const Tensor* largest_product(const Graph& graph, const std::vector<NodeOptions>& options) {
+// The largest result of the nodes that `is_wanted` picks by their place, if it has elements.
+const Tensor* largest_result(const Graph& graph, const std::function<bool(size_t)>& is_wanted) {
   const Tensor* largest = nullptr;
-  for (size_t node = 0; node < options.size(); ++node) {
+  int64_t most = 0;
+  for (size_t node = 0; node < graph.nodes.size(); ++node) {
     const auto& results = graph.nodes[node].results;
-    if (!options[node].has_matmul || results.empty() || !results[0]) continue;
-    if (largest == nullptr || element_count(results[0]->shape) > element_count(largest->shape)) {
-      largest = &*results[0];
-    }
+    if (!is_wanted(node) || results.empty() || !results[0] || results[0]->shape.empty()) continue;
+    if (element_count(results[0]->shape) <= most) continue;
+    largest = &*results[0];
+    most = element_count(largest->shape);
   }
   return largest;
+}
+
+// For a family that has no features of its own here: the shapes of its largest tensors.
+void add_shapes(const Kernel& kernel, Trigger& trigger) {
+  std::vector<Buffer> buffers = kernel.buffers;
+  std::ranges::stable_sort(buffers, std::greater(),
+                           [](const Buffer& buffer) { return element_count(buffer.tensor.shape); });
+  std::map<bool, int> counts;
+  for (const auto& [tensor, written] : buffers) {
+    const int place = ++counts[written];
+    if (place > (written ? 1 : 2)) continue;
+    if (written) trigger.subject += fmt::format(", {} dimensions", tensor.shape.size());
+    for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+      trigger.sizes[fmt::format("{} {}, axis {}", written ? "output" : "input", place, axis)] =
+          static_cast<double>(tensor.shape[axis]);
+    }
+  }
 }
 
 bool reads_along_columns(const Kernel& kernel) {
@@ -51,17 +73,27 @@ Trigger trigger_of(const Graph& graph, const std::vector<NodeOptions>& options, 
   std::string dtype = graph.inputs.empty() ? "no input" : graph.inputs[0].tensor.dtype_name;
   // How much there is to fuse: the other operators' work, for each element of the product.
   double elements = work.bytes;
-  const Tensor* product = largest_product(graph, options);
-  if (product != nullptr && !product->shape.empty() && element_count(product->shape) > 0) {
+  const Tensor* convolved = largest_result(graph, [&](size_t node) {
+    return !work.convolution_flops.empty() && text::contains(graph.nodes[node].op, "conv");
+  });
+  const Tensor* product =
+      convolved != nullptr
+          ? convolved
+          : largest_result(graph, [&](size_t node) { return options[node].has_matmul; });
+  if (product != nullptr) {
     dtype = product->dtype_name;
     elements = static_cast<double>(element_count(product->shape));
-    trigger.sizes["n"] = static_cast<double>(product->shape.back());
+    const bool has_channels = convolved != nullptr && product->shape.size() > 1;
+    trigger.sizes["n"] =
+        static_cast<double>(has_channels ? product->shape[1] : product->shape.back());
     trigger.sizes["m"] = elements / trigger.sizes["n"];
     trigger.sizes["k"] = (work.flops() - work.other_flops) / (2 * elements);
   }
   trigger.sizes["other_work"] = 1 + work.other_flops / std::max(elements, 1.0);
-  trigger.subject = fmt::format("graph {} a matmul, {}, precision {}",
-                                product != nullptr ? "with" : "without", dtype, name_of(precision));
+  const char* core = convolved != nullptr ? "with a convolution"
+                     : product != nullptr ? "with a matmul"
+                                          : "without a matmul";
+  trigger.subject = fmt::format("graph {}, {}, precision {}", core, dtype, name_of(precision));
   return trigger;
 }
 
@@ -85,6 +117,10 @@ Trigger trigger_of(const Kernel& kernel, const Gpu& gpu) {
   }
   if (!kernel.buffers.empty()) {
     trigger.subject += fmt::format(", {}", name_of(kernel.buffers[0].tensor.dtype));
+  }
+  if (kernel.family != Family::Pointwise && kernel.family != Family::Reduction) {
+    add_shapes(kernel, trigger);
+    return trigger;
   }
   trigger.sizes.insert({{"rows", real(kernel.rows)}, {"columns", real(kernel.columns)}});
   if (kernel.family == Family::Reduction) {
@@ -173,9 +209,9 @@ Skill parse_skill(const Json& json) {
                 .approach = json.at("approach"),
                 .pattern = json.value("template", ""),
                 .author = json.value("author", "user"),
-                .wins = json.value("wins", 0),
-                .losses = json.value("losses", 0),
-                .losses_in_a_row = json.value("losses_in_a_row", 0)};
+                .wins = json.value("wins", int64_t{0}),
+                .losses = json.value("losses", int64_t{0}),
+                .losses_in_a_row = json.value("losses_in_a_row", int64_t{0})};
     for (const Json& choice : json.value("choices", Json::array())) {
       skill.choices.push_back({choice.value("strategy", ""), choice.value("schedule", Schedule()),
                                choice.at("slowdown")});
@@ -189,7 +225,9 @@ Skill parse_skill(const Json& json) {
     check(for_compiler || skill.kind == "plan" || skill.kind == "code",
           "its kind is strategy, schedule, plan or code");
     check(!for_compiler || !skill.choices.empty(), "a strategy or a schedule needs its choices");
-    check(skill.wins >= 0 && skill.losses >= 0, "its counts are not negative");
+    for (const int64_t count : {skill.wins, skill.losses, skill.losses_in_a_row}) {
+      check(count >= 0 && count <= kLargestCount, "its counts are from 0 to a billion");
+    }
     skill.id = id_of(skill);
     return skill;
   } catch (const Json::exception& error) {

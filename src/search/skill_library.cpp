@@ -20,6 +20,8 @@ constexpr size_t kMostSkillsInPrompt = 4;
 constexpr double kFarthestNeighbour = 12;
 constexpr double kFarthestToScore = 4;
 constexpr double kFarthestSchedule = 6;
+// So that schedules with equal traits, as of a field that selects an algorithm, stay apart.
+constexpr double kDistanceOfAnyChange = 0.02;
 constexpr double kLeastSharedOperators = 0.3;
 // Past this a choice has simply lost, and one such neighbour must not outweigh the others.
 constexpr double kWorstSlowdown = 1.5;
@@ -79,7 +81,11 @@ double distance(const Choice& one, const Choice& other) {
   if (one.strategy != other.strategy) return INFINITY;
   std::map<std::string, double> theirs = traits_of(other.schedule);
   double total = 0;
-  for (const auto& [name, trait] : traits_of(one.schedule)) total += std::abs(trait - theirs[name]);
+  for (const auto& [name, trait] : traits_of(one.schedule)) theirs[name] -= trait;
+  for (const auto& [name, difference] : theirs) total += std::abs(difference);
+  for (const auto& field : one.schedule) {
+    if (std::ranges::count(other.schedule, field) == 0) total += kDistanceOfAnyChange;
+  }
   return total;
 }
 

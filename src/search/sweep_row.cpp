@@ -6,6 +6,7 @@
 #include <array>
 
 #include "search/evaluate_kernels.h"
+#include "search/records.h"
 #include "support/interrupt.h"
 #include "support/json_values.h"
 #include "support/version.h"
@@ -74,8 +75,10 @@ Json make_row(const Bench& bench, const SweepTask& task) {
   const Stopwatch watch;
   std::optional<Outcome> outcome;
   Json row;
+  std::optional<RunId> run;
   try {
     OptimizeOptions options = task.options;
+    options.on_start = [&run](RunId id) { run = id; };
     options.resumes_unfinished = true;
     outcome = optimize(bench, task.problem, options);
     row = outcome_to_json(*outcome);
@@ -84,6 +87,7 @@ Json make_row(const Bench& bench, const SweepTask& task) {
     throw;
   } catch (const std::exception& error) {
     row = failed_row(bench, task, error.what());
+    if (run) row.update(cost_to_json(bench.store.usage(*run), saved_rent(bench.store, *run)));
   }
   throw_if_interrupted();
   if (outcome) write_outcome(*outcome, task.out);
@@ -119,8 +123,8 @@ std::string describe_row(const Json& row) {
   if (row["changes_reference"] == false) text += ", PyTorch alone";
   if (!row["rejections"].empty()) text += fmt::format(", {} rejected", row["rejections"].size());
   if (row["model_error"].is_string()) text += ", cut short by the model's failure";
-  if (row["model_calls"] > 0 && row["cost_usd"].is_number()) {
-    text += fmt::format(", ${:.4f}", row["cost_usd"].get<double>());
+  if (const auto dollars = optional_at<double>(row, "total_cost_usd"); dollars > 0) {
+    text += fmt::format(", ${:.4f}", *dollars);
   }
   const double own_s = row["seconds"]["total"].get<double>() -
                        row["seconds"].value("wait_for_gpu", 0.0) -

@@ -72,6 +72,7 @@ RowScore score_of(const std::string& key, const Json& row, const Json& sitting) 
           .compile_ms = optional_at<double>(row, "t_compile_ms"),
           .cost_s = own_s / sitting.at("problems").get<double>(),
           .cost_usd = row.contains("cost_usd") ? optional_at<double>(row, "cost_usd") : 0,
+          .gpu_dollars = sitting.value("gpu_dollars", 0.0) / sitting.at("problems").get<double>(),
           .iterations_to_convergence = optional_at<double>(row, "iterations_to_convergence")};
 }
 

@@ -115,12 +115,29 @@ void add_effort(const std::vector<RowScore>& rows, Summary& summary) {
   for (const RowScore& row : rows) {
     if (row.iterations_to_convergence) iterations.push_back(*row.iterations_to_convergence);
     cost_usd += row.cost_usd.value_or(0);
+    summary.gpu_dollars += row.gpu_dollars;
     kernels += row.correct == true && row.changes_reference ? 1 : 0;
   }
   if (!iterations.empty()) summary.iterations_to_convergence = median(iterations);
   if (!std::ranges::all_of(rows, &std::optional<double>::has_value, &RowScore::cost_usd)) return;
   summary.cost_usd = cost_usd;
-  if (kernels > 0) summary.cost_per_kernel_usd = cost_usd / kernels;
+  if (kernels > 0) summary.cost_per_kernel_usd = (cost_usd + summary.gpu_dollars) / kernels;
+}
+
+std::string cost_to_text(const Summary& summary) {
+  std::string text;
+  if (summary.cost_usd != 0) {
+    text = summary.cost_usd ? fmt::format("Model calls cost ${:.4f}", *summary.cost_usd)
+                            : "Model calls had no known price";
+  }
+  if (summary.gpu_dollars > 0) {
+    text +=
+        fmt::format("{} rent was ${:.4f}", text.empty() ? "GPU" : " and GPU", summary.gpu_dollars);
+  }
+  if (summary.cost_per_kernel_usd > 0) {
+    text += fmt::format(", or ${:.4f} a correct kernel", *summary.cost_per_kernel_usd);
+  }
+  return text.empty() || summary.overall.problems == 0 ? "" : text + ".\n";
 }
 
 }  // namespace
@@ -140,14 +157,18 @@ Summary summarize(const std::vector<RowScore>& rows) {
 Json summary_to_json(const Summary& summary) {
   Json folders = Json::object();
   for (const GroupScore& folder : summary.folders) folders[folder.name] = group_to_json(folder);
-  return {{"overall", group_to_json(summary.overall)},
-          {"folders", folders},
-          {"not_run", summary.not_run},
-          {"seconds_per_problem", summary.seconds_per_problem},
-          {"cost_usd", or_null(summary.cost_usd)},
-          {"cost_per_kernel_usd", or_null(summary.cost_per_kernel_usd)},
-          {"iterations_to_convergence", or_null(summary.iterations_to_convergence)},
-          {"engine_peak_mb", summary.engine_peak_mb}};
+  Json json{
+      {"overall", group_to_json(summary.overall)},
+      {"folders", folders},
+      {"not_run", summary.not_run},
+      {"seconds_per_problem", summary.seconds_per_problem},
+      {"cost_usd", or_null(summary.cost_usd)},
+      {"total_cost_usd", summary.cost_usd ? Json(*summary.cost_usd + summary.gpu_dollars) : Json()},
+      {"cost_per_kernel_usd", or_null(summary.cost_per_kernel_usd)},
+      {"iterations_to_convergence", or_null(summary.iterations_to_convergence)},
+      {"engine_peak_mb", summary.engine_peak_mb}};
+  if (summary.gpu_dollars > 0) json["gpu_dollars"] = summary.gpu_dollars;
+  return json;
 }
 
 std::string summary_to_text(const Summary& summary) {
@@ -164,10 +185,7 @@ std::string summary_to_text(const Summary& summary) {
     text += fmt::format("Iterations to convergence: a median of {:g}.\n",
                         *summary.iterations_to_convergence);
   }
-  if (summary.cost_per_kernel_usd > 0) {
-    text += fmt::format("Model calls cost ${:.4f}, or ${:.4f} a correct kernel.\n",
-                        *summary.cost_usd, *summary.cost_per_kernel_usd);
-  }
+  text += cost_to_text(summary);
   if (summary.not_run > 0) {
     text += fmt::format("{} selected problems have no result yet, and are in no score.\n",
                         summary.not_run);

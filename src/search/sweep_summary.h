@@ -21,6 +21,7 @@ struct RowScore {
   std::optional<double> compile_ms;
   double cost_s = 0;  // its sweep's wall time, less torch.compile's compiling, per problem
   std::optional<double> cost_usd = 0;  // empty for a model without a price
+  double gpu_dollars = 0;              // its sweep's rent, per problem
   std::optional<double> iterations_to_convergence;
 };
 
@@ -51,8 +52,9 @@ struct Summary {
   GroupScore overall;
   size_t not_run = 0;
   double seconds_per_problem = 0;
-  std::optional<double> cost_usd;                   // of all model calls; empty if one had no price
-  std::optional<double> cost_per_kernel_usd;        // that, over the correct kernels
+  std::optional<double> cost_usd;  // of all model calls; empty if one had no price
+  double gpu_dollars = 0;
+  std::optional<double> cost_per_kernel_usd;        // both, over the correct kernels
   std::optional<double> iterations_to_convergence;  // the median
   double engine_peak_mb = 0;
 };

@@ -18,6 +18,7 @@ using Knobs = std::map<std::string, std::vector<KnobSetting>>;
 using Values = std::vector<int64_t>;
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+constexpr int64_t kMostThreads = 1024;
 constexpr size_t kLongestLineBytes = 400;  // std::regex recurses for each byte
 
 std::string cleaned(std::string_view saved) {
@@ -65,6 +66,18 @@ std::string with_number(const std::string& text, int64_t old, int64_t fresh) {
   return std::regex_replace(text, std::regex(fmt::format(R"(\b{}\b)", old)), std::to_string(fresh));
 }
 
+// Also where it is rounded up to, as in (n + 255) // 256.
+std::string with_extent(const std::string& text, int64_t old, int64_t fresh) {
+  const std::regex either(fmt::format(R"(\b({}|{})\b)", old, old - 1));
+  std::string changed;
+  std::smatch found;
+  auto rest = text.begin();
+  for (; std::regex_search(rest, text.end(), found, either); rest = found[0].second) {
+    changed += found.prefix().str() + std::to_string(std::stoll(found.str()) + fresh - old);
+  }
+  return changed.append(rest, text.end());
+}
+
 // A number, or a list of one.
 std::optional<int64_t> sole_number(const toml::table& spec, const char* key) {
   const toml::array* list = spec[key].as_array();
@@ -81,6 +94,32 @@ void add_knob(Knobs& knobs, const std::string& name, const Candidate& candidate,
     KnobSetting setting{fmt::format("{} = {}", name, value), candidate};
     edit(setting.candidate, value);
     knobs[name].push_back(std::move(setting));
+  }
+}
+
+// Each axis alone, with the same number in that axis of the grid.
+void add_block_axes(Knobs& knobs, const Candidate& candidate, const toml::table& spec) {
+  const toml::array* block = spec["block"].as_array();
+  if (block == nullptr || block->size() < 2 || block->size() > 3) return;
+  int64_t threads = 1;
+  for (const toml::node& extent : *block)
+    threads *= std::clamp<int64_t>(extent.value_or(1), 1, kMostThreads);
+  for (size_t axis = 0; axis < block->size(); ++axis) {
+    const int64_t extent = (*block)[axis].value_exact<int64_t>().value_or(0);
+    if (extent <= 1 || extent > kMostThreads) continue;
+    Values values{extent * 2, extent / 2, extent * 4, extent / 4};
+    std::erase_if(values, [&](int64_t value) {
+      return value < 1 || threads / extent * value > kMostThreads;
+    });
+    add_knob(knobs, fmt::format("block.{}", "xyz"[axis]), candidate, extent, values,
+             [&](Candidate& edited, int64_t value) {
+               const auto change = [&](const std::string& text) {
+                 return with_extent(text, extent, value);
+               };
+               rewrite(edited.spec, fmt::format("block[{}]", axis), change);
+               if (spec["grid"][axis].is_string())
+                 rewrite(edited.spec, fmt::format("grid[{}]", axis), change);
+             });
   }
 }
 
@@ -109,12 +148,12 @@ Knobs spec_knobs(const Candidate& candidate) {
              [&](Candidate& edited, int64_t value) {
                for (const std::string key : {"block", "grid", "entry", "shared_bytes"}) {
                  if (key != "block" && sole_number(spec, key.c_str())) continue;
-                 rewrite(edited.spec, key, [&](const std::string& text) {
-                   return with_number(with_number(text, *block, value), *block - 1, value - 1);
-                 });
+                 rewrite(edited.spec, key,
+                         [&](const std::string& text) { return with_extent(text, *block, value); });
                }
              });
   }
+  add_block_axes(knobs, candidate, spec);
   if (const std::optional<int64_t> grid = sole_number(spec, "grid"); grid > 1 && grid < INT32_MAX) {
     add_knob(knobs, "grid", candidate, *grid, {*grid / 2, *grid * 2, *grid * 4},
              [&](Candidate& edited, int64_t value) {

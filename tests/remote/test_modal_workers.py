@@ -52,6 +52,8 @@ def test_rent_is_in_a_runs_cost_and_stops_it(fake):
     assert result["stopped_by"] == "max-cost" and result["correct"]
     assert 0 < run["gpu_dollars"] < result["gpu_dollars"] and run["cost_usd"] == 0
     assert f"{run['gpu_dollars']:.4g}" in fake.run("runs", "list").stdout
+    saved = json.loads(fake.read("openkernel-out/problem/result.json"))
+    assert 0 < saved["total_cost_usd"] == saved["gpu_dollars"] <= run["gpu_dollars"]
 
 
 def test_rent_and_model_calls_share_one_limit(fake, serve):
@@ -98,7 +100,9 @@ def test_a_preempted_sandbox_is_replaced_and_all_are_ended(fake):
     assert "GPU seconds, about $" in fake.finish(process).stderr
     results = [(row["gpu"], row["speedup"]) for row in rows(fake).values()]
     assert results == [("NVIDIA A100-SXM4-80GB", 4)] * 6
-    assert json.loads(fake.read(STATE))["sittings"][0]["gpu_dollars"] > 0
+    rent = json.loads(fake.read(STATE))["sittings"][0]["gpu_dollars"]
+    summary = fake.json("sweep", "set", "--summary")
+    assert rent > 0 and summary["cost_per_kernel_usd"] == pytest.approx(rent / 6)
     assert len(calls(fake, "build")) == 1
     assert len(calls(fake, "terminate")) == len(calls(fake, "create"))
 
