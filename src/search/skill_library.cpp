@@ -25,6 +25,7 @@ constexpr double kDistanceOfAnyChange = 0.02;
 constexpr double kLeastSharedOperators = 0.3;
 // Past this a choice has simply lost, and one such neighbour must not outweigh the others.
 constexpr double kWorstSlowdown = 1.5;
+constexpr double kWeightOfDoubt = 0.05;  // beside 1 for the same choice on the nearest problem
 constexpr double kAsGoodAsBest = 1.05;
 
 std::optional<Skill> stored(Store& store, const std::string& id) {
@@ -175,11 +176,14 @@ Forecast SkillLibrary::forecast(const Trigger& trigger, const std::vector<Choice
     for (const auto& [far, skill] : neighbours) {
       const Choice* theirs = most_like(choice, skill->choices);
       if (theirs == nullptr) continue;
-      const double weight = 1 / std::pow(1 + far + distance(choice, *theirs), 2);
+      // Relative to the nearest, so that unlike problems count only where no like one is known.
+      const double weight = std::exp(neighbours[0].first - far - distance(choice, *theirs));
       total += weight * std::log(std::min(theirs->slowdown, kWorstSlowdown));
       weights += weight;
     }
-    losses.push_back(weights > 0 ? std::optional(total / weights) : std::nullopt);
+    losses.push_back(weights > 0 ? std::optional((total + kWeightOfDoubt * kLossOfUnknown) /
+                                                 (weights + kWeightOfDoubt))
+                                 : std::nullopt);
   }
   return losses;
 }

@@ -26,6 +26,8 @@ enum class SkillUse : uint8_t { Learn, Read, Off };
 
 // For each choice, the logarithm of the slowdown that is expected of it, if any skill knows.
 using Forecast = std::vector<std::optional<double>>;
+// What is expected of a choice that no skill has measured: about a tenth slower than the best.
+constexpr double kLossOfUnknown = 0.1;
 
 // The library as one run sees it.
 class SkillLibrary {

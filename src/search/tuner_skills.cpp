@@ -5,12 +5,6 @@
 #include "support/error.h"
 
 namespace ok {
-namespace {
-
-// What is expected of a choice that no skill has measured: about a tenth slower than the best.
-constexpr double kLossOfUnknown = 0.1;
-
-}  // namespace
 
 bool is_valid(const Compilation& compilation, const Step& step, const Schedule& schedule) {
   try {

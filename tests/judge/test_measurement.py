@@ -156,7 +156,7 @@ def test_a_baseline_that_fails_is_reported_and_the_rest_is_timed(timing_judge, t
     # Takes effect only in the baselines' process, whose program this is.
     problem += """
 import sys
-if getattr(sys.modules["__main__"], "__file__", "").endswith("baseline_host.py"):
+if "baseline_host" in sys.orig_argv:
     real = torch.compile
     def compile_or_fail(model, **options):
         assert not hasattr(model, "cannot_compile"), "no compiler"

@@ -2,12 +2,17 @@
 
 import functools
 import subprocess
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import torch
 from triton.backends.nvidia import driver as nvidia
 from triton.compiler import CompiledKernel
+from triton.runtime.jit import JITFunction
 
+from openkernel.worker.claims import Claimed, claiming
+from openkernel.worker.isolation import replaced
 from openkernel.worker.offline import compile_only, describe_kernel, import_source
 
 _MAX_ERROR_CHARACTERS = 4_000
@@ -32,7 +37,35 @@ def _without_data(spec: dict[str, Any]) -> torch.Tensor:
 
 def _build_launcher(kernel: CompiledKernel) -> None:
     """Caches the C module that passes a kernel's arguments. Loading it does not start CUDA."""
-    nvidia.CudaLauncher(kernel.src, kernel.metadata)
+    with suppress(Claimed), claiming(wait=False):
+        nvidia.CudaLauncher(kernel.src, kernel.metadata)
+
+
+def _compile(call: Callable[[], object], architecture: int) -> list[CompiledKernel]:
+    """First the kernels that no other process is compiling, and then any that are left."""
+    for wait in (False, True):
+        with compile_only(architecture) as kernels, torch.no_grad():
+            skipped = _call_claiming(call, wait=wait)
+        if not skipped:
+            break
+    return kernels
+
+
+def _call_claiming(call: Callable[[], object], *, wait: bool) -> bool:
+    launch, skipped = JITFunction.run, False
+
+    def claiming_launch(*args: Any, **kwargs: Any) -> Any:
+        nonlocal skipped
+        try:
+            with claiming(wait=wait):
+                return launch(*args, **kwargs)
+        except Claimed:
+            skipped = True
+            return None
+
+    with replaced(JITFunction, "run", claiming_launch):
+        call()
+    return skipped
 
 
 def describe_error(error: BaseException) -> str:
@@ -48,8 +81,8 @@ def describe_error(error: BaseException) -> str:
 def run_job(job: dict[str, Any], architecture: int) -> dict[str, Any]:
     try:
         tensors = [_without_data(spec) for spec in job["arguments"]]
-        with compile_only(architecture) as kernels, torch.no_grad():
-            getattr(import_source(job["source"]), job["entry"])(_META, *tensors)
+        module = import_source(job["source"])
+        kernels = _compile(lambda: getattr(module, job["entry"])(_META, *tensors), architecture)
         if has_libcuda():
             for kernel in kernels:
                 _build_launcher(kernel)

@@ -39,6 +39,7 @@ class Call:
     stream_ms: float
     idle_ms: float
     wall_ms: float
+    host_ms: float = 0.0
 
 
 def accepted(reply: dict[str, Any]) -> dict[str, Any]:
@@ -52,11 +53,12 @@ def _parse_call(reply: dict[str, Any], wall_ms: float) -> Call:
     try:
         outputs = {shortened(k, 200): shortened(v, 200) for k, v in reply["outputs"].items()}
         figures = [float(reply[name]) for name in ("stream_ms", "idle_ms")]
+        figures.append(float(reply.get("host_ms", 0)))
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise Lost("wrote to the judge's channel") from error
     if not all(0 <= figure < 2 * wall_ms for figure in figures):
         raise Lost("reported an impossible time")
-    return Call(outputs, reply.get("orders"), figures[0], figures[1], wall_ms)
+    return Call(outputs, reply.get("orders"), figures[0], figures[1], wall_ms, figures[2])
 
 
 def _are_permutations(orders: Any, lengths: list[int]) -> bool:

@@ -143,7 +143,3 @@ def main() -> None:
     channel.socket.set_inheritable(False)
     serve(channel, BaselineHost(), warm_gpu_libraries() if sys.argv[2] == "gpu" else ())
     os.killpg(0, signal.SIGKILL)  # the judge made this a session, so Inductor's pool goes too
-
-
-if __name__ == "__main__":
-    main()

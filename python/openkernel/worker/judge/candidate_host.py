@@ -30,6 +30,7 @@ from openkernel.worker.judge.feedback import is_compile_error, summarize_excepti
 from openkernel.worker.judge.generated import accepting_cpu_tensors, forbidding_fallback
 from openkernel.worker.judge.oracle import build_seeded
 from openkernel.worker.judge.profiling import capture, compiled
+from openkernel.worker.judge.remote import helper_command
 from openkernel.worker.judge.shared_memory import SharedMemory
 from openkernel.worker.judge.tensors import NotPlainError, strided_clone, tensors_in, with_tensors
 from openkernel.worker.offline import compile_only, ignore_line_numbers, tensor_core_types
@@ -133,7 +134,7 @@ class CandidateHost:
             # Each tensor is then an allocation of its own, whose bounds the sanitizer knows.
             os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"
         arguments = [str(value) for value in (connection, self._scratch, self._shared_triton_cache)]
-        os.execvp(command[0], [*command, sys.executable, "-P", "-m", __name__, *arguments])
+        os.execvp(command[0], [*command, *helper_command("candidate_host"), *arguments])
 
     @contextmanager
     def _surroundings(self, *, calling: bool = True) -> Iterator[None]:
@@ -273,7 +274,3 @@ def main() -> None:
     channel = Channel(socket.socket(fileno=int(connection)))
     serve(channel, CandidateHost(channel, Path(scratch), Path(shared_triton_cache)), ())
     ctypes.PyDLL(None).exit(0)  # the tool signs off in an exit handler, which os._exit would skip
-
-
-if __name__ == "__main__":
-    main()

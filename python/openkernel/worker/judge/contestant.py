@@ -109,6 +109,7 @@ class Contestant:
             "orders": orders,
             "stream_ms": time.stream_ms,
             "idle_ms": time.idle_ms,
+            "host_ms": time.host_ms,
         }
 
     @torch.no_grad()

@@ -28,6 +28,7 @@ _M_PERTURB = -6  # from glibc's malloc.h
 class CallTime:
     stream_ms: float  # until the current stream has finished
     idle_ms: float  # until the whole device has, which adds the host's delay in noticing
+    host_ms: float = 0.0  # until the call returned
 
 
 def synchronize(device: torch.device) -> None:
@@ -72,7 +73,7 @@ def timed_call(
         began = time.perf_counter()
         result = call()
         elapsed_ms = (time.perf_counter() - began) * 1e3
-        return result, CallTime(elapsed_ms, elapsed_ms)
+        return result, CallTime(elapsed_ms, elapsed_ms, elapsed_ms)
     start, end, idle = (torch.cuda.Event(enable_timing=True) for _ in range(3))
     stream = torch.cuda.default_stream()
     torch.cuda.set_stream(stream)
@@ -84,13 +85,15 @@ def timed_call(
     flush_l2(device)
     if from_idle:
         torch.cuda.synchronize()
+    began = time.perf_counter()
     start.record(stream)
     result = call()
     end.record(stream)
+    host_ms = (time.perf_counter() - began) * 1e3
     torch.cuda.synchronize()
     idle.record(stream)
     idle.synchronize()
-    return result, CallTime(start.elapsed_time(end), start.elapsed_time(idle))
+    return result, CallTime(start.elapsed_time(end), start.elapsed_time(idle), host_ms)
 
 
 @contextmanager

@@ -146,6 +146,7 @@ class Evaluation:
             wanted = ["candidate", *options.baselines]
             self._result["samples_ms"] = {side: samples[side] for side in wanted if side in samples}
             self._details["unexplained_ms"] = round(timings.unexplained_ms, 4)
+            self._details["host_ms"] = timings.host_ms()
             self._warnings += timings.warnings
 
     def _build(self) -> None:

@@ -196,7 +196,3 @@ def main() -> None:
     channel = Channel(socket.socket(fileno=int(control)))
     ForkServer(channel, Path(scratch), Path(shared_triton_cache)).serve()
     os._exit(0)
-
-
-if __name__ == "__main__":
-    main()

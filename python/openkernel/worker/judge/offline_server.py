@@ -104,7 +104,3 @@ def main() -> None:
         importlib.import_module("torch._dynamo")
     fork_server.ForkServer.host_class = OfflineHost
     fork_server.main()
-
-
-if __name__ == "__main__":
-    main()

@@ -20,6 +20,10 @@ _LAST_WORDS_S = 5.0
 PACKAGE = Path(openkernel.__file__).parent
 
 
+def helper_command(module: str) -> list[str]:
+    return [sys.executable, "-P", "-m", "openkernel.worker.helper", module]
+
+
 class Lost(Exception):
     """The process cannot be used any more."""
 
@@ -105,7 +109,7 @@ class Helper(Remote):
         ours, theirs = socket.socketpair()
         super().__init__(ours)
         path = os.pathsep.join(filter(None, [str(PACKAGE.parent), environment.get("PYTHONPATH")]))
-        command = [sys.executable, "-P", "-m", f"openkernel.worker.judge.{module}"]
+        command = helper_command(module)
         with theirs:
             self.process = subprocess.Popen(
                 [*wrapper, *command, str(theirs.fileno()), *arguments],

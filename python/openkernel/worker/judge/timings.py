@@ -31,6 +31,11 @@ class Timings:
             for side, calls in self.calls.items()
         }
 
+    def host_ms(self) -> dict[str, float]:
+        return {
+            side: round(self._median(side, lambda call: call.host_ms), 4) for side in self.calls
+        }
+
     def _median(self, side: str, figure: Callable[[Call], float]) -> float:
         return statistics.median(map(figure, self.calls[side]))
 
