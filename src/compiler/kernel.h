@@ -40,14 +40,34 @@ struct MatmulCore {
   MatmulOperand left, right;
 };
 
+struct ConvCore {
+  Convolution geometry;
+  DType dtype = DType::F32;
+  // The input's buffer, and its offsets by (image, channel, d, h, w). No stride is 0.
+  int input = 0;
+  Shape input_strides;
+  int64_t input_start = 0;
+  ExprId weight{};  // over `filter`, among all groups', `feature`, and `tap_d`, `tap_h`, `tap_w`
+  ExprId product{};
+  ConvExtents window{1, 1, 1};
+  // The tail's reductions. A result over whole images is a `per_row` store of just that result.
+  std::map<ExprId, TileReduction> reductions;
+
+  bool has(TileScope scope) const;
+};
+
 struct Kernel {
   Family family = Family::Pointwise;
   int64_t rows = 1;
   int64_t columns = 1;
+  // The axes that a reduction's `row` and `col` count through, without those of extent 1.
+  Shape row_shape;
+  Shape column_shape;
   ExprPool exprs;
   std::vector<Buffer> buffers;
   std::vector<KernelStore> stores;
   MatmulCore matmul;
+  ConvCore conv;
   std::set<int> nodes;  // of the graph, wholly or partly computed here
 
   bool needs_64_bit_indices() const;
@@ -55,6 +75,7 @@ struct Kernel {
   std::vector<std::pair<Index, int64_t>> accesses() const;
   int64_t bytes_moved() const;
   int passes() const;
+  bool has_scan() const;
   // Whether a reduction writes more than one value a row.
   bool stores_elements() const { return !std::ranges::all_of(stores, &KernelStore::per_row); }
   // Equal for kernels that differ only in their names.
