@@ -7,7 +7,6 @@
 #include <functional>
 
 #include "eval/work.h"
-#include "llm/text.h"
 #include "support/error.h"
 #include "support/hash.h"
 #include "support/json_values.h"
@@ -34,21 +33,30 @@ const Tensor* largest_result(const Graph& graph, const std::function<bool(size_t
   return largest;
 }
 
-// For a family that has no features of its own here: the shapes of its largest tensors.
-void add_shapes(const Kernel& kernel, Trigger& trigger) {
-  std::vector<Buffer> buffers = kernel.buffers;
-  std::ranges::stable_sort(buffers, std::greater(),
-                           [](const Buffer& buffer) { return element_count(buffer.tensor.shape); });
-  std::map<bool, int> counts;
-  for (const auto& [tensor, written] : buffers) {
-    const int place = ++counts[written];
-    if (place > (written ? 1 : 2)) continue;
-    if (written) trigger.subject += fmt::format(", {} dimensions", tensor.shape.size());
-    for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
-      trigger.sizes[fmt::format("{} {}, axis {}", written ? "output" : "input", place, axis)] =
-          static_cast<double>(tensor.shape[axis]);
-    }
+double real(int64_t count) { return static_cast<double>(count); }
+
+void add_convolution(const ConvCore& core, Trigger& trigger) {
+  const Convolution& conv = core.geometry;
+  trigger.subject +=
+      fmt::format(", {}{}", name_of(core.dtype), conv.transposed ? ", transposed" : "");
+  for (const auto& [scope, words] : {std::pair{TileScope::Window, ", pooled"},
+                                     {TileScope::Channels, ", reduced over channels"},
+                                     {TileScope::Images, ", reduced over images"}}) {
+    if (core.has(scope)) trigger.subject += words;
   }
+  trigger.sizes.insert({{"pixels", real(conv.batch * conv.product(&ConvAxis::output))},
+                        {"groups", real(conv.groups)},
+                        {"features", real(conv.features)},
+                        {"filters", real(conv.filters)},
+                        {"taps", real(conv.product(&ConvAxis::taps))},
+                        {"stride", real(conv.product(&ConvAxis::stride))}});
+}
+
+// Whether a good part of a pointwise kernel's traffic is not along its elements' order.
+bool has_strided_access(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.accesses(), [&](const auto& access) {
+    return std::abs(access.first.step("index")) > 1 && access.second > kernel.bytes_moved() / 8;
+  });
 }
 
 bool reads_along_columns(const Kernel& kernel) {
@@ -73,9 +81,8 @@ Trigger trigger_of(const Graph& graph, const std::vector<NodeOptions>& options, 
   std::string dtype = graph.inputs.empty() ? "no input" : graph.inputs[0].tensor.dtype_name;
   // How much there is to fuse: the other operators' work, for each element of the product.
   double elements = work.bytes;
-  const Tensor* convolved = largest_result(graph, [&](size_t node) {
-    return !work.convolution_flops.empty() && text::contains(graph.nodes[node].op, "conv");
-  });
+  const Tensor* convolved =
+      largest_result(graph, [&](size_t node) { return options[node].has_conv; });
   const Tensor* product =
       convolved != nullptr
           ? convolved
@@ -98,10 +105,9 @@ Trigger trigger_of(const Graph& graph, const std::vector<NodeOptions>& options, 
 }
 
 Trigger trigger_of(const Kernel& kernel, const Gpu& gpu) {
-  const auto real = [](auto count) { return static_cast<double>(count); };
   Trigger trigger{.gpu = gpu.name,
                   .subject = fmt::format("{} kernel", name_of(kernel.family)),
-                  .sizes = {{"expressions", real(kernel.exprs.size())}}};
+                  .sizes = {{"expressions", static_cast<double>(kernel.exprs.size())}}};
   if (kernel.family == Family::Matmul) {
     const MatmulCore& core = kernel.matmul;
     trigger.subject += fmt::format(", {}", name_of(core.arithmetic));
@@ -115,16 +121,19 @@ Trigger trigger_of(const Kernel& kernel, const Gpu& gpu) {
                           {"k", real(core.k)}});
     return trigger;
   }
+  if (kernel.family == Family::Conv) {
+    add_convolution(kernel.conv, trigger);
+    return trigger;
+  }
   if (!kernel.buffers.empty()) {
     trigger.subject += fmt::format(", {}", name_of(kernel.buffers[0].tensor.dtype));
   }
-  if (kernel.family != Family::Pointwise && kernel.family != Family::Reduction) {
-    add_shapes(kernel, trigger);
-    return trigger;
-  }
+  if (kernel.family == Family::Pointwise && has_strided_access(kernel))
+    trigger.subject += ", strided";
   trigger.sizes.insert({{"rows", real(kernel.rows)}, {"columns", real(kernel.columns)}});
   if (kernel.family == Family::Reduction) {
     trigger.subject += reads_along_columns(kernel) ? ", contiguous" : ", strided";
+    if (kernel.has_scan()) trigger.subject += ", with a scan";
     trigger.sizes["passes"] = kernel.passes() + (kernel.stores_elements() ? 1 : 0);
   }
   return trigger;

@@ -20,8 +20,7 @@ constexpr size_t kMostSkillsInPrompt = 4;
 constexpr double kFarthestNeighbour = 12;
 constexpr double kFarthestToScore = 4;
 constexpr double kFarthestSchedule = 6;
-// So that schedules with equal traits, as of a field that selects an algorithm, stay apart.
-constexpr double kDistanceOfAnyChange = 0.02;
+constexpr int64_t kLargestSelector = 32;
 constexpr double kLeastSharedOperators = 0.3;
 // Past this a choice has simply lost, and one such neighbour must not outweigh the others.
 constexpr double kWorstSlowdown = 1.5;
@@ -59,7 +58,8 @@ std::string add(Store& store, Skill skill, int64_t wins, int64_t losses) {
 }
 
 // Blocks are clamped to a kernel's extents, so across shapes a schedule is best known by how much
-// each thread holds. Fields that merely follow the shape count only as on or off.
+// each thread holds. Fields that merely follow the shape count only as on or off. Any other small
+// value selects a way of working, which is as far from one way as from another.
 std::map<std::string, double> traits_of(const Schedule& schedule) {
   std::map<std::string, double> traits;
   double per_thread = 0;
@@ -70,8 +70,10 @@ std::map<std::string, double> traits_of(const Schedule& schedule) {
       per_thread += field == "warps" ? -size : size;
     } else if (field == "stages") {
       traits[field] = size;
-    } else {
-      traits[field] = value > (field == "splits" ? 1 : 0) ? 0.5 : 0;
+    } else if (field == "splits" || value > kLargestSelector) {
+      traits[field] = value > 1 ? 0.5 : 0;
+    } else if (value != 0) {
+      traits[fmt::format("{}={}", field, value)] = 1;
     }
   }
   traits["per thread"] = per_thread;
@@ -80,13 +82,10 @@ std::map<std::string, double> traits_of(const Schedule& schedule) {
 
 double distance(const Choice& one, const Choice& other) {
   if (one.strategy != other.strategy) return INFINITY;
-  std::map<std::string, double> theirs = traits_of(other.schedule);
+  std::map<std::string, double> differences = traits_of(other.schedule);
+  for (const auto& [name, trait] : traits_of(one.schedule)) differences[name] -= trait;
   double total = 0;
-  for (const auto& [name, trait] : traits_of(one.schedule)) theirs[name] -= trait;
-  for (const auto& [name, difference] : theirs) total += std::abs(difference);
-  for (const auto& field : one.schedule) {
-    if (std::ranges::count(other.schedule, field) == 0) total += kDistanceOfAnyChange;
-  }
+  for (const auto& [name, difference] : differences) total += std::abs(difference);
   return total;
 }
 
