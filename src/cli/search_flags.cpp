@@ -55,6 +55,10 @@ void add_search(Flags& flags, OptimizeOptions& options) {
   add_models(flags, options.choice);
   add_limits(flags, options.budget, /*as_settings=*/true);
   flags.choice("--skills", "learn|read|off", "The skill library [learn]", options.skills).setting();
+  flags
+      .choice("--rewrites", "on|off", "Algebraic rewrites [on]",
+              [&options](const std::string& text) { options.rewrites = text == "on"; })
+      .setting();
   flags.toggle("--retune", "Ignore cached plans and schedules", options.budget.retune);
   flags.toggle("--eager-only", "Do not time torch.compile", options.eager_only);
   flags.toggle("--compile-only", "Compile the first plan; run nothing", options.compile_only);

@@ -107,13 +107,21 @@ class MatmulBody {
                             side.block, side.outer_axis, side.extent,
                             side.extent % side.block_size != 0);
     }
+    std::string end = std::to_string(core_.k);
     if (parts_ == 1) {
       out_.line("k_begin: tl.constexpr = 0");
-      out_.line("k_end: tl.constexpr = {}", core_.k);
     } else {
       out_.line("k_begin = part * {}", span_);
-      out_.line("k_end = tl.minimum(k_begin + {}, {})", span_, core_.k);
+      end = fmt::format("tl.minimum(k_begin + {}, {})", span_, core_.k);
     }
+    if (const std::optional<Diagonals>& used = core_.used) {
+      out_.line("# The mask discards the other tiles, whatever their product is.");
+      out_.line("diagonal = tile_n * BLOCK_N - tile_m * BLOCK_M");
+      out_.line("used = (diagonal + BLOCK_N > {}) & (diagonal - BLOCK_M < {})", used->least,
+                used->most);
+      end = fmt::format("tl.where(used, {}, k_begin)", end);
+    }
+    out_.line("k_end{} = {}", parts_ == 1 && !core_.used ? ": tl.constexpr" : "", end);
   }
 
   std::string zeros() const {

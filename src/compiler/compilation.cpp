@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/rewrites/masked_tiles.h"
 #include "support/error.h"
 
 namespace ok {
@@ -63,6 +64,9 @@ Compilation::Compilation(const Graph& graph, const std::vector<NodeOptions>& opt
       if (group.stores.empty()) continue;
       step.kernel = build_kernel(program_, fusion_, number, names_);
       step.nodes = step.kernel->nodes;
+      if (group.family == Family::Matmul && graph.nodes[opener_of(step)].skips_masked_tiles) {
+        step.kernel->matmul.used = rewriting::used_diagonals(*step.kernel);
+      }
     }
     const bool prepares = std::ranges::all_of(group.stores, [&](ValueId id) {
       const Value& value = program_[id];
@@ -106,7 +110,7 @@ std::vector<std::string> Compilation::operators_of(const Step& step) const {
 }
 
 Plan Compilation::plan(const std::vector<Schedule>& schedules) const {
-  Plan plan{.precision = precision_};
+  Plan plan{.precision = precision_, .rewrites = graph_->rewrites};
   for (size_t node = 0; node < methods_.size(); ++node) {
     // Even a node that only PyTorch can run, so that the plan holds when a release gives it a
     // kernel.

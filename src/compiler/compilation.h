@@ -33,6 +33,8 @@ class Compilation {
   bool has_kernels() const;
   // A view that PyTorch takes: no work, so the plan leaves it out.
   bool is_free(const Step& step) const;
+  // The node that the step's group opened at: for a matmul kernel, the product's.
+  int opener_of(const Step& step) const { return program_[fusion_.groups[step.group].opener].node; }
   // The step's kernel as rows of `columns` elements.
   Kernel tiled_kernel(const Step& step, int64_t columns) const;
 

@@ -11,7 +11,7 @@
 
 namespace ok {
 
-constexpr int kPlanVersion = 1;
+constexpr int kPlanVersion = 2;  // a plan of version 1 has no rewrites
 
 // A family's schedule by field name. The family parses it into its own struct.
 using Schedule = std::map<std::string, int64_t>;
@@ -31,7 +31,7 @@ struct PlanGroup {
 
 struct Plan {
   Precision precision = Precision::Default;
-  std::vector<std::string> rewrites;
+  std::vector<std::string> rewrites;  // which give the graph that the rest is about
   // How each node is computed, by the name of its first result.
   std::map<std::string, std::string> methods;
   std::vector<PlanGroup> groups;

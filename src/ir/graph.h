@@ -51,6 +51,9 @@ struct Node {
   // The same results from operators that the compiler knows, under the names in `decomposed_as`.
   std::vector<Node> decomposition;
   std::vector<std::string> decomposed_as;
+  // Set by rewrites.
+  std::string kept_for_pytorch;     // why it must stay PyTorch's call, if it must
+  bool skips_masked_tiles = false;  // its matmuls leave out what a triangular mask discards
 };
 
 // What plans call the node.
@@ -81,6 +84,7 @@ struct Graph {
   std::vector<std::string> outputs;
   std::vector<Mutation> mutations;
   Host host;
+  std::vector<std::string> rewrites;  // that made it from the traced graph, as a plan lists them
 };
 
 Graph parse_graph(const Json& json);

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "compiler/rewrites.h"
 #include "search/knob_search.h"
 #include "search/refinement.h"
 #include "search/resume.h"
@@ -40,7 +41,8 @@ class Optimization {
         host_(run_, ledger_, skills_),
         settings_{.gpu = bench.target.gpu,
                   .precision = problem.rules.precision,
-                  .timed = bench.target.card.has_value()},
+                  .timed = bench.target.card.has_value(),
+                  .rewrites = options.rewrites},
         outcome_{.problem = problem,
                  .target = bench.target,
                  .versions = bench.worker.machine().versions,
@@ -57,6 +59,7 @@ class Optimization {
     } else {
       search();
     }
+    if (options_.times_without_rewrites) time_without_rewrites();
     if (const std::optional<Baseline>& eager = outcome_.verdict.eager) {
       const std::optional<Baseline>& compiled = outcome_.verdict.compiled;
       ledger_.set_baselines(eager->time_ms,
@@ -135,6 +138,29 @@ class Optimization {
       run_.with_gpu([&] { conclude(); });
     } catch (const Interrupted&) {
       if (!options_.keep_best_on_interrupt || !keep_unverified()) throw;
+    }
+  }
+
+  // By the same judge as the result. PyTorch alone needs no timing.
+  void time_without_rewrites() {
+    const auto is_rewritten = [](const Candidate& candidate) {
+      return has_algebraic_rewrite(candidate.plan.rewrites);
+    };
+    if (!outcome_.verdict.time_ms || ranked_.empty() || !is_rewritten(ranked_.front())) return;
+    if (const std::optional<Plan>& plan = options_.replay_without_rewrites) {
+      run_.in_phase("compile",
+                    [&] { ranked_.push_back(replay_plan(graph_, *plan, settings_, host_)); });
+    }
+    for (const Candidate& candidate : ranked_) {
+      if (is_rewritten(candidate)) continue;
+      outcome_.without_rewrites = candidate;
+      if (!changes_reference(candidate)) return;
+      run_.say("Checking and timing the best plan without algebraic rewrites.");
+      Verdict verdict;
+      run_.with_gpu([&] { verdict = examiner_.judge(candidate); });
+      if (verdict.rejected()) continue;
+      outcome_.without_rewrites_ms = verdict.time_ms;
+      return;
     }
   }
 

@@ -18,6 +18,10 @@ struct OptimizeOptions {
   bool compile_only = false;   // needs a target without a card
   bool eager_only = false;     // saves the time of torch.compile's compiling
   std::optional<Plan> replay;  // judge this plan instead of tuning
+  bool rewrites = true;        // the algebraic ones
+  // If the result has such a rewrite, also judges the best plan that has none: in a replay, this.
+  bool times_without_rewrites = false;
+  std::optional<Plan> replay_without_rewrites;
   // Whether Ctrl-C during tuning gives the best so far. Otherwise it throws `Interrupted`.
   bool keep_best_on_interrupt = false;
 

@@ -30,6 +30,9 @@ struct Outcome {
   std::string reduced_sizes;
   std::vector<std::string> rejections;  // the feedback on each candidate that ranked higher
   bool unverified = false;              // saved at a second Ctrl-C, before its final check
+  // On request, if `best` comes of an algebraic rewrite: the best correct plan without one.
+  std::optional<Candidate> without_rewrites;
+  std::optional<double> without_rewrites_ms;
 
   std::string author = "compiler";  // of `best`, as in an experiment's `generator`
   std::optional<double> start_ms;   // the compiler's best or the user's kernel, timed beside it

@@ -70,27 +70,32 @@ void set_field(Plan& plan, const Json& change) {
   field->second = change["value"];
 }
 
-}  // namespace
-
-PlanEditor::PlanEditor(const Graph& graph, Precision precision, const Gpu& gpu)
-    : graph_(graph), gpu_(gpu), options_(survey(graph, precision, gpu)) {}
-
-Compilation PlanEditor::compile(const Plan& plan) const {
-  return {graph_, options_, methods_of(plan, graph_, options_), plan.precision};
-}
-
-std::vector<std::string> PlanEditor::methods_for(size_t node) const {
+std::vector<std::string> methods_for(const GraphForm& form, size_t node) {
   std::vector<std::string> names;
-  if (graph_.nodes[node].is_view || !options_[node].refusal.empty()) return names;
-  for (const Method method : options_[node].methods) {
+  if (form.graph.nodes[node].is_view || !form.options[node].refusal.empty()) return names;
+  for (const Method method : form.options[node].methods) {
     if (method != Method::PyTorch) names.emplace_back(name_of(method));
   }
   names.emplace_back(name_of(Method::PyTorch));
   return names;
 }
 
+}  // namespace
+
+PlanEditor::PlanEditor(const Graph& graph, Precision precision, const Gpu& gpu)
+    : graph_(graph), gpu_(gpu), precision_(precision) {}
+
+const GraphForm& PlanEditor::form_for(const Plan& plan) const {
+  if (!forms_.contains(plan.rewrites)) {
+    forms_.emplace(plan.rewrites, form_of(graph_, plan.rewrites, precision_, gpu_));
+  }
+  return forms_.at(plan.rewrites);
+}
+
 std::string PlanEditor::describe(const Plan& plan) const {
   std::string text;
+  for (const std::string& each : plan.rewrites)
+    text += "- rewrite " + describe_rewrite(each) + "\n";
   for (const PlanGroup& group : plan.groups) {
     text += fmt::format("- group {} ({}): {}{}\n", group.name, group.family,
                         fmt::join(group.operators, ", "),
@@ -102,12 +107,13 @@ std::string PlanEditor::describe(const Plan& plan) const {
                           std::min<int64_t>(range.most, INT32_MAX));
     }
   }
-  const Methods methods = methods_of(plan, graph_, options_);
+  const GraphForm& form = form_for(plan);
+  const Methods methods = methods_of(plan, form.graph, form.options);
   for (size_t node = 0; node < methods.size(); ++node) {
-    if (const std::vector<std::string> names = methods_for(node); names.size() > 1) {
-      text +=
-          fmt::format("- node {}: method {} (one of {})\n", first_result_name(graph_.nodes[node]),
-                      name_of(methods[node]), fmt::join(names, ", "));
+    if (const std::vector<std::string> names = methods_for(form, node); names.size() > 1) {
+      text += fmt::format("- node {}: method {} (one of {})\n",
+                          first_result_name(form.graph.nodes[node]), name_of(methods[node]),
+                          fmt::join(names, ", "));
     }
   }
   return text;
@@ -123,10 +129,12 @@ Json PlanEditor::changes_schema(const Plan& plan) const {
            {"value", value_schema(range, group.schedule.at(std::string(range.name)))}}));
     }
   }
-  for (size_t node = 0; node < options_.size(); ++node) {
-    if (const std::vector<std::string> names = methods_for(node); names.size() > 1) {
-      kinds.push_back(object_schema({{"node", {{"const", first_result_name(graph_.nodes[node])}}},
-                                     {"method", {{"enum", names}}}}));
+  const GraphForm& form = form_for(plan);
+  for (size_t node = 0; node < form.options.size(); ++node) {
+    if (const std::vector<std::string> names = methods_for(form, node); names.size() > 1) {
+      kinds.push_back(
+          object_schema({{"node", {{"const", first_result_name(form.graph.nodes[node])}}},
+                         {"method", {{"enum", names}}}}));
     }
   }
   if (kinds.empty()) return {};

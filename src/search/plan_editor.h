@@ -1,10 +1,11 @@
 // Lets a model change a plan: a node's method, or a field of a group's schedule.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
-#include "compiler/compilation.h"
+#include "compiler/rewrites.h"
 #include "search/experiment.h"
 #include "search/skill_library.h"
 
@@ -15,7 +16,8 @@ class PlanEditor {
   // The graph must outlive it.
   PlanEditor(const Graph& graph, Precision precision, const Gpu& gpu);
 
-  const std::vector<NodeOptions>& options() const { return options_; }
+  // Of the traced graph.
+  const std::vector<NodeOptions>& options() const { return form_for({}).options; }
   // The plan in words, with the values that each field and method may take.
   std::string describe(const Plan& plan) const;
   // A JSON schema for a list of changes to this plan. Null if nothing in it can be changed.
@@ -27,12 +29,13 @@ class PlanEditor {
   void teach(const Experiment& before, const Experiment& after, SkillLibrary& skills) const;
 
  private:
-  Compilation compile(const Plan& plan) const;
-  std::vector<std::string> methods_for(size_t node) const;
+  const GraphForm& form_for(const Plan& plan) const;
+  Compilation compile(const Plan& plan) const { return compile_plan(form_for(plan), plan); }
 
   const Graph& graph_;
   Gpu gpu_;
-  std::vector<NodeOptions> options_;
+  Precision precision_;
+  mutable std::map<std::vector<std::string>, GraphForm> forms_;  // by their rewrites
 };
 
 }  // namespace ok

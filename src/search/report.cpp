@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "compiler/rewrites.h"
 #include "search/pages.h"
 #include "support/version.h"
 
@@ -173,7 +174,9 @@ Facts facts_of(const Verdict& verdict) {
 
 Facts facts_of(const Plan& plan) {
   Facts facts;
-  for (const std::string& rewrite : plan.rewrites) facts.emplace_back("Rewrite", rewrite);
+  for (const std::string& rewrite : plan.rewrites) {
+    facts.emplace_back("Rewrite", describe_rewrite(rewrite));
+  }
   for (const PlanGroup& group : plan.groups) {
     const std::string runner = group.backend == "pytorch"
                                    ? "PyTorch call"

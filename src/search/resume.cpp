@@ -40,6 +40,7 @@ RunOrigin origin_of(const Problem& problem, const OptimizeOptions& options, bool
                       {"eager_only", options.eager_only},
                       {"compile_only", options.compile_only},
                       {"retune", options.budget.retune},
+                      {"rewrites", options.rewrites},
                       {"skills", options.skills},
                       {"models", choice_to_json(uses_model ? options.models->choice
                                                            : ModelChoice{.model = "none"})}};
@@ -71,6 +72,7 @@ void restore_run(Store& store, RunId id, Problem& problem, OptimizeOptions& opti
   options.gpu = text("gpu_flag");
   options.eager_only = options.eager_only || settings.at("eager_only");
   options.compile_only = settings.at("compile_only");
+  options.rewrites = settings.value("rewrites", true);
   options.skills = *text("skills");
   inherit_choice(options.choice, settings.at("models"));
 

@@ -124,6 +124,10 @@ class Sweep {
         continue;
       }
       task.options.replay = plan_from_json(row->at("plan"));
+      task.options.rewrites = row->value("rewrites", true);
+      if (row->contains("plan_without_rewrites")) {
+        task.options.replay_without_rewrites = plan_from_json(row->at("plan_without_rewrites"));
+      }
       tasks.push_back(std::move(task));
     }
     std::ranges::stable_sort(tasks, {}, [&](const SweepTask& task) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "compiler/rewrites.h"
 #include "search/evaluate_kernels.h"
 #include "support/interrupt.h"
 #include "support/json_values.h"
@@ -53,7 +54,21 @@ Json failed_row(const Bench& bench, const SweepTask& task, const std::string& ca
            {"commit", commit()},
            {"versions", bench.worker.machine().versions}};
   if (task.options.replay) row["plan"] = plan_to_json(*task.options.replay);
+  if (const std::optional<Plan>& plain = task.options.replay_without_rewrites) {
+    row["plan_without_rewrites"] = plan_to_json(*plain);
+  }
   return row;
+}
+
+// Null where PyTorch alone is the best, or nothing was timed.
+void add_time_without_rewrites(const Outcome& outcome, Json& row) {
+  const std::optional<Candidate>& plain = outcome.without_rewrites;
+  if (plain) row["plan_without_rewrites"] = plan_to_json(plain->plan);
+  if (plain || has_algebraic_rewrite(outcome.best.plan.rewrites)) {
+    row["t_without_rewrites_ms"] = or_null(outcome.without_rewrites_ms);
+  } else {
+    row["t_without_rewrites_ms"] = changes_reference(outcome.best) ? row["t_new_ms"] : Json();
+  }
 }
 
 std::string describe_times(const Json& row) {
@@ -77,9 +92,11 @@ Json make_row(const Bench& bench, const SweepTask& task) {
   try {
     OptimizeOptions options = task.options;
     options.resumes_unfinished = true;
+    options.times_without_rewrites = true;
     outcome = optimize(bench, task.problem, options);
     row = outcome_to_json(*outcome);
     row.erase("reference");
+    add_time_without_rewrites(*outcome, row);
   } catch (const Interrupted&) {
     throw;
   } catch (const std::exception& error) {
@@ -90,6 +107,7 @@ Json make_row(const Bench& bench, const SweepTask& task) {
   if (bench.target.card && has_failed(row)) add_baselines(bench, task, row);
   row["hash"] = task.hash;
   row["depth"] = depth_of(task, bench.target);
+  row["rewrites"] = task.options.rewrites;
   row["replayed"] = task.options.replay.has_value();
   row["seconds"]["total"] = watch.seconds();
   row["finished_at"] = utc_now();
@@ -101,6 +119,7 @@ bool settles(const Json& row, const SweepTask& task, const Target& target) {
   if (!target.card && row.value("gpu", "") != target.gpu.name && depth != "timed") return false;
   const bool has_model = task.options.models && task.options.models->generator;
   if (has_model && optional_at<std::string>(row, "model_error")) return false;
+  if (row.value("rewrites", true) != task.options.rewrites) return false;
   return row.value("hash", "") == task.hash &&
          std::ranges::find(kDepths, depth) >= std::ranges::find(kDepths, depth_of(task, target));
 }

@@ -41,7 +41,8 @@ constexpr std::array kCsvColumns{"/correct",
                                  "/gpu",
                                  "/commit",
                                  "/finished_at",
-                                 "/feedback"};
+                                 "/feedback",
+                                 "/t_without_rewrites_ms"};
 
 double peak_memory_mb() {
   rusage usage{};
@@ -68,6 +69,9 @@ RowScore score_of(const std::string& key, const Json& row, const Json& sitting) 
           .changes_reference = row.value("changes_reference", false),
           .timed = row.at("depth") == "timed",
           .ours_ms = optional_at<double>(row, "t_new_ms"),
+          .without_rewrites_ms = optional_at<double>(
+              row, row.contains("t_without_rewrites_ms") ? "t_without_rewrites_ms" : "t_new_ms"),
+          .passes_kernelbench = optional_at<bool>(row, "passes_kernelbench") == true,
           .eager_ms = optional_at<double>(row, "t_ref_ms"),
           .compile_ms = optional_at<double>(row, "t_compile_ms"),
           .cost_s = own_s / sitting.at("problems").get<double>(),

@@ -53,6 +53,12 @@ GroupScore score_group(const std::string& name, const std::vector<RowScore>& row
                    .eager = compare(rows, Against::Eager),
                    .compile = compare(rows, Against::Compile),
                    .faster = compare(rows, Against::Faster)};
+  std::vector<RowScore> plain = rows;
+  for (RowScore& row : plain) row.ours_ms = row.without_rewrites_ms;
+  group.without_rewrites = compare(plain, Against::Compile);
+  std::vector<RowScore> strict = rows;
+  for (RowScore& row : strict) row.correct = row.correct == true && row.passes_kernelbench;
+  group.by_kernelbench = compare(strict, Against::Compile);
   for (const RowScore& row : rows) {
     if (row.correct == true) ++group.correct;
     if (!row.correct.has_value()) ++group.unchecked;
@@ -85,7 +91,9 @@ Json group_to_json(const GroupScore& group) {
           {"with_kernels", group.with_kernels},
           {"vs_eager", comparison_to_json(group.eager)},
           {"vs_compile", comparison_to_json(group.compile)},
-          {"vs_faster", comparison_to_json(group.faster)}};
+          {"vs_faster", comparison_to_json(group.faster)},
+          {"vs_compile_without_rewrites", comparison_to_json(group.without_rewrites)},
+          {"vs_compile_by_kernelbench", comparison_to_json(group.by_kernelbench)}};
 }
 
 std::string comparison_to_text(const char* label, const std::optional<Comparison>& comparison) {
@@ -105,6 +113,8 @@ std::string group_to_text(const GroupScore& group) {
   return text + "\n  against            problems  geomean  median  fast_1  fast_1.5  fast_2\n" +
          comparison_to_text("eager", group.eager) +
          comparison_to_text("torch.compile", group.compile) +
+         comparison_to_text("  without rewrites", group.without_rewrites) +
+         comparison_to_text("  KernelBench rule", group.by_kernelbench) +
          comparison_to_text("the faster of them", group.faster);
 }
 

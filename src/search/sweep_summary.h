@@ -17,6 +17,8 @@ struct RowScore {
   bool changes_reference = false;
   bool timed = false;  // it ran with the GPU, whether or not it got as far as timing
   std::optional<double> ours_ms;
+  std::optional<double> without_rewrites_ms;  // the best correct kernel's with no algebraic rewrite
+  bool passes_kernelbench = false;
   std::optional<double> eager_ms;
   std::optional<double> compile_ms;
   double cost_s = 0;  // its sweep's wall time, less torch.compile's compiling, per problem
@@ -44,6 +46,9 @@ struct GroupScore {
   std::optional<Comparison> eager;
   std::optional<Comparison> compile;
   std::optional<Comparison> faster;  // of the two, problem by problem
+  // Against torch.compile.
+  std::optional<Comparison> without_rewrites;
+  std::optional<Comparison> by_kernelbench;  // a kernel that fails its rule is not correct
 };
 
 struct Summary {

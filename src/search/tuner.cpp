@@ -88,36 +88,44 @@ Candidate best_candidate(const Structure& structure, const std::vector<Schedule>
 class Tuner::Search {
  public:
   Search(const Graph& graph, TunerSettings settings, TuningHost& host)
-      : graph_(graph),
-        settings_(std::move(settings)),
+      : settings_(std::move(settings)),
         host_(host),
-        options_(survey(graph, settings_.precision, settings_.gpu)),
+        forms_(candidate_forms(graph, settings_.rewrites, settings_.precision, settings_.gpu)),
+        traced_(*std::ranges::find_if(
+            forms_, [](const GraphForm& form) { return form.graph.rewrites.empty(); })),
         moves_(host.ledger, settings_.gpu) {}
 
   void compile() {
-    auto candidates = candidate_methods(graph_, options_);
-    Structure pytorch = structure_of(candidates.back().first, candidates.back().second);
-    candidates.pop_back();
-    plan_key_ = cache_key(
-        "plan", hash_text(model_file(pytorch.compilation, pytorch.best_schedules(), true)));
+    Structure pytorch = structure_of(traced_, "PyTorch alone", pytorch_methods(traced_));
+    model_hash_ = hash_text(model_file(pytorch.compilation, pytorch.best_schedules(), true));
     if (!settings_.timed) {
-      compile_first_choice(candidates);
-    } else if (!recall_plan()) {
-      for (const auto& [label, methods] : candidates)
-        structures_.push_back(structure_of(label, methods));
+      for (const GraphForm& form : forms_) {
+        compile_first_choice(form);
+        if (&form == &traced_) break;
+      }
+    } else if (!recall_plans()) {
+      for (const GraphForm& form : forms_) {
+        for (const auto& [label, methods] : candidate_methods(form))
+          structures_.push_back(structure_of(form, label, methods));
+      }
       compile_variants(all_structures(), settings_.gpu, host_);
     }
-    structures_.remove_if([](const Structure& structure) { return !structure.is_runnable(); });
+    // One without kernels would pass for PyTorch alone.
+    structures_.remove_if([](const Structure& structure) {
+      return !structure.is_runnable() || (!structure.compilation.has_kernels() &&
+                                          !structure.compilation.graph().rewrites.empty());
+    });
     pytorch_ = &structures_.emplace_back(std::move(pytorch));
   }
 
   std::vector<Candidate> tune() {
     if (!settings_.timed) return untimed_candidates();
-    const Trigger trigger = trigger_of(graph_, options_, settings_.precision, settings_.gpu);
+    const Trigger trigger =
+        trigger_of(traced_.graph, traced_.options, settings_.precision, settings_.gpu);
     if (!recalled_) advise_structures(all_structures(), trigger, host_.skills);
     for (Structure& structure : structures_) moves_.enroll(structure);
     time_rounds();
-    mix_regions();
+    for (const GraphForm& form : forms_) mix_regions(form);
     relieve_spills();
     std::vector<Structure*> ranked = timed_structures();
     std::ranges::stable_sort(ranked, {}, &Structure::best_time_ms);
@@ -133,7 +141,7 @@ class Tuner::Search {
     if (winner) {
       offer(*winner->structure, winner->schedules);
       if (!host_.should_stop()) {
-        remember(candidates[0].plan);
+        remember(candidates[0].plan, ranked);
         learn_from(ranked, trigger, settings_.gpu, host_.skills);
       }
       std::stable_partition(ranked.begin(), ranked.end(),
@@ -151,11 +159,13 @@ class Tuner::Search {
   }
 
  private:
-  using LabelledMethods = std::vector<std::pair<std::string, Methods>>;
-
   std::string cache_key(std::string_view kind, const std::string& subject) const {
     return fmt::format("{} {} {} {} {}", kind, kPlanVersion, settings_.gpu.name,
                        name_of(settings_.precision), subject);
+  }
+
+  std::string plan_key(bool with_rewrites) const {
+    return cache_key(with_rewrites ? "plan" : "plan without rewrites", model_hash_);
   }
 
   std::vector<Structure*> all_structures() {
@@ -181,8 +191,9 @@ class Tuner::Search {
     return schedules;
   }
 
-  Structure structure_of(const std::string& label, const Methods& methods) const {
-    Structure structure{label, Compilation(graph_, options_, methods, settings_.precision)};
+  Structure structure_of(const GraphForm& form, const std::string& label,
+                         const Methods& methods) const {
+    Structure structure{label, Compilation(form.graph, form.options, methods, settings_.precision)};
     for (const Step& step : structure.compilation.steps()) {
       structure.variants.push_back(step.kernel ? advised_variants(structure.compilation, step,
                                                                   schedules_for(*step.kernel),
@@ -192,10 +203,10 @@ class Tuner::Search {
     return structure;
   }
 
-  void compile_first_choice(const LabelledMethods& candidates) {
-    for (const auto& [label, methods] : candidates) {
+  void compile_first_choice(const GraphForm& form) {
+    for (const auto& [label, methods] : candidate_methods(form)) {
       for (const bool first_schedules_only : {true, false}) {
-        Structure structure = structure_of(label, methods);
+        Structure structure = structure_of(form, label, methods);
         for (std::vector<Variant>& variants : structure.variants) {
           if (first_schedules_only) variants.resize(1);
         }
@@ -213,28 +224,46 @@ class Tuner::Search {
     return candidates;
   }
 
-  bool recall_plan() {
-    const std::optional<std::string> saved = host_.cached(plan_key_);
-    if (!saved) return false;
+  std::optional<Plan> recall_plan(bool with_rewrites, const std::string& label) {
+    const std::optional<std::string> saved = host_.cached(plan_key(with_rewrites));
+    if (!saved) return {};
     try {
       const Plan plan = plan_from_json(Json::parse(*saved));
-      Compilation compilation(graph_, options_, methods_of(plan, graph_, options_),
-                              settings_.precision);
-      Structure structure = fixed_structure("the cached plan", std::move(compilation), plan);
+      const GraphForm& form = recalled_forms_.emplace_back(
+          form_of(traced_.graph, plan.rewrites, settings_.precision, settings_.gpu));
+      Structure structure = fixed_structure(label, compile_plan(form, plan), plan);
       compile_variants({&structure}, settings_.gpu, host_);
-      if (!structure.is_runnable()) return false;
+      if (!structure.is_runnable()) return {};
       if (structure.compilation.has_kernels()) structures_.push_back(std::move(structure));
+      return plan;
     } catch (const InputError& stale) {
       host_.progress(fmt::format("tuning again, since {}", stale.what()));
-      return false;
+      return {};
     }
-    host_.progress("this model was tuned before: checking its cached plan");
-    recalled_ = true;
-    return true;
   }
 
-  void remember(const Plan& plan) {
-    host_.cache(plan_key_, plan_to_json(plan).dump());
+  // A rewritten plan comes with the best that is not, as it does from a search.
+  bool recall_plans() {
+    const std::optional<Plan> plan = recall_plan(settings_.rewrites, "the cached plan");
+    recalled_ = plan && (!has_algebraic_rewrite(plan->rewrites) ||
+                         recall_plan(false, "the cached plan without rewrites"));
+    if (recalled_) host_.progress("this model was tuned before: checking its cached plan");
+    if (!recalled_) structures_.clear();
+    return recalled_;
+  }
+
+  void remember(const Plan& plan, const std::vector<Structure*>& ranked) {
+    if (settings_.rewrites) host_.cache(plan_key(true), plan_to_json(plan).dump());
+    const auto plain = std::ranges::find_if(ranked, [](const Structure* structure) {
+      return !structure->is_wrong &&
+             !has_algebraic_rewrite(structure->compilation.graph().rewrites);
+    });
+    if (!has_algebraic_rewrite(plan.rewrites)) {
+      host_.cache(plan_key(false), plan_to_json(plan).dump());
+    } else if (plain != ranked.end()) {
+      host_.cache(plan_key(false),
+                  plan_to_json((*plain)->compilation.plan((*plain)->best_schedules())).dump());
+    }
     for (const Structure* structure : timed_structures()) {
       const std::vector<Step>& steps = structure->compilation.steps();
       for (size_t i = 0; i < steps.size(); ++i) {
@@ -330,8 +359,10 @@ class Tuner::Search {
   }
 
   // Adds the structure that is fastest in every region, if none is already.
-  void mix_regions() {
-    const std::vector<Structure*> timed = timed_structures();
+  void mix_regions(const GraphForm& form) {
+    std::vector<Structure*> timed = timed_structures();
+    std::erase_if(timed,
+                  [&](const Structure* s) { return &s->compilation.graph() != &form.graph; });
     if (timed.size() < 2 || host_.should_stop()) return;
     const Methods methods = fastest_by_region({timed.begin(), timed.end()});
     std::map<std::string, Schedule> winners;
@@ -344,7 +375,8 @@ class Tuner::Search {
         if (kernel) winners[kernel->signature()] = structure->best_variant(i).schedule;
       }
     }
-    Structure mixed = structure_of("the fastest method for each part", methods);
+    Structure mixed =
+        structure_of(form, label_in(form, "the fastest method for each part"), methods);
     for (size_t i = 0; i < mixed.variants.size(); ++i) {
       const std::optional<Kernel>& kernel = mixed.compilation.steps()[i].kernel;
       const auto winner = kernel ? winners.find(kernel->signature()) : winners.end();
@@ -405,14 +437,16 @@ class Tuner::Search {
     return winner;
   }
 
-  const Graph& graph_;
   TunerSettings settings_;
   TuningHost& host_;
-  std::vector<NodeOptions> options_;
+  // Structures point into these.
+  const std::vector<GraphForm> forms_;
+  std::list<GraphForm> recalled_forms_;
+  const GraphForm& traced_;
   Moves moves_;
   std::list<Structure> structures_;
   Structure* pytorch_ = nullptr;
-  std::string plan_key_;
+  std::string model_hash_;
   bool recalled_ = false;
   double fastest_round_ms_ = kUntimed;
   std::set<std::string> rejected_;  // sources not to offer: wrong, or offered already
@@ -428,8 +462,8 @@ void Tuner::compile() { search_->compile(); }
 std::vector<Candidate> Tuner::tune() { return search_->tune(); }
 
 Candidate candidate_for(const Graph& graph, const Plan& plan, const Gpu& gpu) {
-  const std::vector<NodeOptions> options = survey(graph, plan.precision, gpu);
-  const Compilation compilation(graph, options, methods_of(plan, graph, options), plan.precision);
+  const GraphForm form = form_of(graph, plan.rewrites, plan.precision, gpu);
+  const Compilation compilation = compile_plan(form, plan);
   return candidate_of(compilation, compilation.schedules_of(plan));
 }
 
@@ -440,9 +474,8 @@ Candidate replay_plan(const Graph& graph, const Plan& plan, const TunerSettings&
         fmt::format("the plan was tuned with --precision {0}. Pass --precision {0}, or tune again.",
                     name_of(plan.precision)));
   }
-  const std::vector<NodeOptions> options = survey(graph, plan.precision, settings.gpu);
-  Structure structure = fixed_structure(
-      "", Compilation(graph, options, methods_of(plan, graph, options), plan.precision), plan);
+  const GraphForm form = form_of(graph, plan.rewrites, plan.precision, settings.gpu);
+  Structure structure = fixed_structure("", compile_plan(form, plan), plan);
   compile_variants({&structure}, settings.gpu, host);
   if (!structure.is_runnable()) {
     throw InputError(
@@ -452,15 +485,15 @@ Candidate replay_plan(const Graph& graph, const Plan& plan, const TunerSettings&
 }
 
 Candidate resize_plan(const Graph& smaller, const Plan& plan, const TunerSettings& settings) {
-  const std::vector<NodeOptions> options = survey(smaller, plan.precision, settings.gpu);
+  const auto [graph, options] = nearest_form(smaller, plan.rewrites, plan.precision, settings.gpu);
   Methods methods;
   for (size_t node = 0; node < options.size(); ++node) {
-    const auto named = plan.methods.find(first_result_name(smaller.nodes[node]));
+    const auto named = plan.methods.find(first_result_name(graph.nodes[node]));
     const bool fits =
         named != plan.methods.end() && options[node].allows(parse_method(named->second));
     methods.push_back(fits ? parse_method(named->second) : options[node].methods[0]);
   }
-  const Compilation compilation(smaller, options, methods, plan.precision);
+  const Compilation compilation(graph, options, methods, plan.precision);
   std::vector<Schedule> schedules;
   for (const Step& step : compilation.steps()) {
     schedules.push_back(step.kernel ? candidate_schedules(*step.kernel, settings.gpu)[0]

@@ -17,7 +17,8 @@ namespace ok {
 struct TunerSettings {
   Gpu gpu;
   Precision precision = Precision::Default;
-  bool timed = true;  // false without the target GPU: only the first choices are compiled
+  bool timed = true;     // false without the target GPU: only the first choices are compiled
+  bool rewrites = true;  // the algebraic ones
 };
 
 class Tuner {
@@ -27,7 +28,8 @@ class Tuner {
 
   // Compiles the variants. It needs no GPU, so a sweep runs it beside another problem's timing.
   void compile();
-  // Times and checks them, best first. The last candidate is always PyTorch alone.
+  // Times and checks them, best first. The last candidate is always PyTorch alone, and the first
+  // without an algebraic rewrite is the best such.
   std::vector<Candidate> tune();
 
  private:

@@ -40,6 +40,14 @@ CompilerReport report_in(const Json& result) {
   return report;
 }
 
+// What to call a node whose method is a real choice, or nothing for one that is just fused.
+std::string subject_of(const Node& node, const NodeOptions& options) {
+  if (options.has_matmul) return "matmul";
+  if (!options.refusal.empty() || options.methods == Methods{Method::Kernel}) return "";
+  const std::string name = node.op.substr(node.op.find('.') + 1);
+  return name.starts_with("conv") ? "convolution" : name;
+}
+
 class Regions {
  public:
   explicit Regions(size_t nodes) : parent_(nodes) { std::iota(parent_.begin(), parent_.end(), 0); }
@@ -89,37 +97,56 @@ double Structure::best_time_ms() const {
   return total;
 }
 
-std::vector<std::pair<std::string, Methods>> candidate_methods(
-    const Graph& graph, const std::vector<NodeOptions>& options) {
-  std::vector<std::pair<std::string, Methods>> candidates;
-  const auto add = [&](std::string label, const std::function<Method(const NodeOptions&)>& choose) {
-    Methods methods;
-    for (size_t node = 0; node < options.size(); ++node) {
-      methods.push_back(graph.nodes[node].is_view ? options[node].methods[0]
-                                                  : choose(options[node]));
-    }
-    if (std::ranges::count(candidates, methods, &std::pair<std::string, Methods>::second) == 0) {
-      candidates.emplace_back(std::move(label), std::move(methods));
-    }
-  };
-  add("PyTorch alone", [](const NodeOptions&) { return Method::PyTorch; });
+std::vector<std::pair<std::string, Methods>> candidate_methods(const GraphForm& form) {
+  const std::vector<NodeOptions>& options = form.options;
+  std::vector<std::string> subjects;
   size_t most = 1;
-  for (const NodeOptions& node : options) most = std::max(most, node.methods.size());
-  for (size_t rank = 0; rank < most; ++rank) {
-    const auto choose = [&](const NodeOptions& node) {
-      return node.methods[rank < node.methods.size() ? rank : 0];
-    };
-    const auto varied = std::ranges::find_if(options, [&](const NodeOptions& node) {
-      return node.has_matmul && rank < node.methods.size();
-    });
-    add(varied == options.end() ? "fused kernels"
-                                : fmt::format("matmul by {}", name_of(choose(*varied))),
-        choose);
+  for (size_t node = 0; node < options.size(); ++node) {
+    subjects.push_back(subject_of(form.graph.nodes[node], options[node]));
+    most = std::max(most, options[node].methods.size());
   }
-  add("matmul by PyTorch",
-      [](const NodeOptions& node) { return node.has_matmul ? Method::PyTorch : node.methods[0]; });
-  std::rotate(candidates.begin(), candidates.begin() + 1, candidates.end());
+  std::vector<std::pair<std::string, Methods>> candidates;
+  std::set<Methods> seen{pytorch_methods(form)};
+  std::map<std::string, int> labels;
+  const auto add = [&](std::string label, const std::function<Method(size_t)>& choose) {
+    Methods methods;
+    for (size_t node = 0; node < options.size(); ++node) methods.push_back(choose(node));
+    if (!seen.insert(methods).second) return;
+    if (const int uses = ++labels[label]; uses > 1) label += fmt::format(" ({})", uses);
+    candidates.emplace_back(label_in(form, label), std::move(methods));
+  };
+  for (size_t rank = 0; rank < most; ++rank) {
+    const auto choose = [&](size_t node) {
+      return options[node].methods[rank < options[node].methods.size() ? rank : 0];
+    };
+    std::string label = "fused kernels";
+    for (size_t node = options.size(); node-- > 0;) {
+      if (subjects[node].empty() || rank >= options[node].methods.size()) continue;
+      label = fmt::format("{} by {}", subjects[node], name_of(choose(node)));
+    }
+    add(label, choose);
+  }
+  for (const std::string& subject : std::set(subjects.begin(), subjects.end())) {
+    if (subject.empty()) continue;
+    add(subject + " by PyTorch", [&](size_t node) {
+      return subjects[node] == subject ? Method::PyTorch : options[node].methods[0];
+    });
+  }
   return candidates;
+}
+
+Methods pytorch_methods(const GraphForm& form) {
+  Methods methods;
+  for (size_t node = 0; node < form.options.size(); ++node) {
+    methods.push_back(form.graph.nodes[node].is_view ? form.options[node].methods[0]
+                                                     : Method::PyTorch);
+  }
+  return methods;
+}
+
+std::string label_in(const GraphForm& form, const std::string& label) {
+  if (form.graph.rewrites.empty()) return label;
+  return (has_algebraic_rewrite(form.graph.rewrites) ? "rewritten, " : "channels-last, ") + label;
 }
 
 Json compile_job(const StepModule& module) {

@@ -1,5 +1,5 @@
-// What the tuner chooses among. A structure fixes each node's method, and so the steps. Each of its
-// kernel steps then has variants, one for each schedule.
+// What the tuner chooses among. A structure fixes the form of the graph and each node's method, and
+// so the steps. Each of its kernel steps then has variants, one for each schedule.
 #pragma once
 
 #include <limits>
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "codegen/model_file.h"
+#include "compiler/rewrites.h"
 #include "search/tuner.h"
 
 namespace ok {
@@ -44,9 +45,11 @@ struct Structure {
   double best_time_ms() const;
 };
 
-// The likeliest first, and PyTorch alone last.
-std::vector<std::pair<std::string, Methods>> candidate_methods(
-    const Graph& graph, const std::vector<NodeOptions>& options);
+// With their labels, the likeliest first. None leaves all to PyTorch.
+std::vector<std::pair<std::string, Methods>> candidate_methods(const GraphForm& form);
+Methods pytorch_methods(const GraphForm& form);
+// Tells a structure from those of other forms with the same methods.
+std::string label_in(const GraphForm& form, const std::string& label);
 
 // A job of the worker's `compile` request.
 Json compile_job(const StepModule& module);
@@ -55,7 +58,7 @@ Json compile_job(const StepModule& module);
 void compile_variants(const std::vector<Structure*>& structures, const Gpu& gpu, TuningHost& host);
 
 // Takes each region of the graph from the structure that ran it fastest. A region is a smallest set
-// of nodes that no step of any structure crosses.
+// of nodes that no step of any structure crosses. All have one form.
 Methods fastest_by_region(const std::vector<const Structure*>& timed);
 
 }  // namespace ok
