@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/conv_schedule.h"
 #include "compiler/rewrites/masked_tiles.h"
 #include "support/error.h"
 
@@ -126,6 +127,8 @@ Plan Compilation::plan(const std::vector<Schedule>& schedules) const {
       group.family = name_of(kernel.family);
       group.backend = "triton";
       if (kernel.family == Family::Matmul) group.arithmetic = name_of(kernel.matmul.arithmetic);
+      if (kernel.family == Family::Conv)
+        group.arithmetic = conv_arithmetic(kernel.conv, schedules[i]);
       for (const KernelStore& store : kernel.stores) {
         group.layout.push_back(kernel.buffers[store.buffer].tensor.strides);
       }

@@ -41,8 +41,9 @@ std::optional<Indices> through_view(const Value& view, const Shape& from, const 
   Indices indices;
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     const int64_t step = view.shape[axis] == 1 ? 1 : read.step(axes[axis].text());
-    if (step <= 0) return {};
-    indices.push_back(position / step % view.shape[axis]);
+    if (step == 0) return {};
+    const Index digit = position / std::abs(step) % view.shape[axis];
+    indices.push_back(step > 0 ? digit : Index(view.shape[axis] - 1) - digit);
   }
   if (flatten(apply_view(view, indices), from) == position) return indices;
   return {};
@@ -93,8 +94,12 @@ class Partitioner {
         return;
       case Kind::Matmul:
         return assign_matmul(id);
+      case Kind::Conv:
+        return assign_conv(id);
       case Kind::Reduce:
-        return assign_reduce(id);
+      case Kind::Scan:
+        if (!try_conv_tail(id)) assign_reduce(id);
+        return;
       case Kind::Export:
         return assign_export(id);
       default:
@@ -124,13 +129,37 @@ class Partitioner {
     place(id, ready(id), at);
   }
 
+  void assign_conv(ValueId id) {
+    const Shape& shape = program_[id].shape;
+    const Indices at = conv_variables(shape, false);
+    ready(id) = open({.family = Family::Conv,
+                      .opener = id,
+                      .rows = element_count(shape) / shape[1],
+                      .columns = shape[1],
+                      .position = flatten(at, shape)});
+    place(id, ready(id), at);
+  }
+
+  bool try_conv_tail(ValueId id) {
+    if (ready(id) == kBeforeAll) return false;
+    Group& group = groups_[ready(id)];
+    const Value& opener = program_[group.opener];
+    if (group.family != Family::Conv || opener.fusion == ConvFusion::Pointwise ||
+        !join_conv_tail(program_, opener.conv, group.placed, id, group.tail)) {
+      return false;
+    }
+    place(id, ready(id), group.tail.reductions.at(id).result);
+    return true;
+  }
+
   void assign_reduce(ValueId id) {
     const Value& value = program_[id];
     const ValueId operand = value.operands[0];
     const Shape& domain = program_[operand].shape;
     const Indices at = reduced_indices(domain, value.axes);
-    Group fresh{.family = Family::Reduction, .opener = id, .rows = element_count(value.shape)};
-    fresh.columns = element_count(domain) / fresh.rows;
+    Group fresh{.family = Family::Reduction, .opener = id};
+    for (const int axis : value.axes) fresh.columns *= domain[axis];
+    fresh.rows = element_count(domain) / fresh.columns;
     fresh.position = flatten(at, domain);
 
     int group = find_group(id, [&](int candidate) {
@@ -152,7 +181,9 @@ class Partitioner {
     }
     adopt(operand, group, at);
     Indices kept = at;
-    for (const int axis : value.axes) kept[axis] = 0;
+    if (value.kind == Kind::Reduce) {
+      for (const int axis : value.axes) kept[axis] = 0;
+    }
     place(id, group, kept);
     ready(id) = group;
   }
@@ -197,12 +228,13 @@ class Partitioner {
 
   bool try_to_place(ValueId id, int group_number) {
     const Group& group = groups_[group_number];
-    if (group.family != Family::Reduction && group.family != Family::Matmul) return false;
+    if (group.family != Family::Reduction && !group.has_product()) return false;
     const Value& value = program_[id];
     std::vector<Indices> candidates;
     for (const ValueId operand : value.operands) {
       const auto placed = group.placed.find(operand);
-      if (placed == group.placed.end() || value.kind == Kind::Gather) continue;
+      const bool scatters = value.kind == Kind::Gather || value.kind == Kind::Pad;
+      if (placed == group.placed.end() || scatters) continue;
       const Shape& from = program_[operand].shape;
       if (value.kind != Kind::View) {
         candidates.push_back(placed->second);
@@ -233,13 +265,14 @@ class Partitioner {
                    std::set<std::pair<ValueId, std::string>>& seen) {
     if (ready(id) < group || !seen.emplace(id, text_of(at)).second) return true;
     const Value& value = program_[id];
+    if (groups_[group].tail.is_deferred(id)) return false;
     const auto placed = groups_[group].placed.find(id);
     if (placed != groups_[group].placed.end() &&
         flatten(placed->second, value.shape) == flatten(at, value.shape)) {
       return true;
     }
     if (value.is_anchor()) return false;
-    if (value.kind == Kind::View) {
+    if (value.is_view()) {
       return has_in_hand(value.operands[0], apply_view(value, at), group, seen);
     }
     if (value.kind == Kind::Gather) {
@@ -275,17 +308,26 @@ class Partitioner {
   void store_epilogue(int group) {
     std::set<ValueId> frontier = demands_[group];
     std::optional<ValueId> cut;
+    const auto is_reduced = [&](ValueId id) {
+      const Value& value = program_[id];
+      return !value.is_view() && groups_[group].placed.contains(id) &&
+             element_count(value.shape) < groups_[group].rows * groups_[group].columns;
+    };
     while (true) {
+      // What a convolution's tail has reduced is small, and cannot be computed again elsewhere.
+      for (const ValueId id : frontier) {
+        if (is_reduced(id)) stored_.insert(id);
+      }
       std::erase_if(frontier,
                     [&](ValueId id) { return ready(id) < group || stored_.contains(id); });
       if (frontier.empty()) return;
       const ValueId latest = frontier.extract(std::prev(frontier.end())).value();
       const Value& value = program_[latest];
-      if (!cut && frontier.empty() && value.kind != Kind::View &&
-          groups_[group].placed.contains(latest)) {
+      if (!cut && frontier.empty() && !value.is_view() && groups_[group].placed.contains(latest)) {
         cut = latest;
       }
-      if (value.kind == Kind::Matmul) break;
+      if (latest == groups_[group].opener || (cut && !groups_[group].tail.reductions.empty()))
+        break;
       frontier.insert(value.operands.begin(), value.operands.end());
     }
     stored_.insert(cut.value_or(groups_[group].opener));
@@ -293,7 +335,7 @@ class Partitioner {
 
   bool worth_storing(const Value& value, const Group& group) const {
     if (value.is_anchor()) return true;
-    if (value.kind == Kind::View || group.family == Family::Matmul) return false;
+    if (value.is_view() || group.has_product()) return false;
     const bool per_row =
         group.family == Family::Reduction && element_count(value.shape) == group.rows;
     return per_row || costly_to_recompute(value);
@@ -301,7 +343,7 @@ class Partitioner {
 
   // Groups are visited last first, so that all demands on this one are known.
   void choose_stores(int group) {
-    if (groups_[group].family == Family::Matmul) store_epilogue(group);
+    if (groups_[group].has_product()) store_epilogue(group);
     std::set<ValueId> seen;
     std::set<ValueId>& demanded = demands_[group];
     while (!demanded.empty()) {
@@ -326,7 +368,8 @@ class Partitioner {
 }  // namespace
 
 std::string_view name_of(Family family) {
-  constexpr std::array<std::string_view, 4> kNames{"pytorch", "pointwise", "reduction", "matmul"};
+  constexpr std::array<std::string_view, 5> kNames{"pytorch", "pointwise", "reduction", "matmul",
+                                                   "conv"};
   return kNames.at(static_cast<size_t>(family));
 }
 
