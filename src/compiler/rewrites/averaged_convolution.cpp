@@ -53,7 +53,7 @@ std::optional<SummedTaps> summed_taps(Band band, int64_t taps) {
 
 class ConvolutionAverager {
  public:
-  ConvolutionAverager(GraphBuilder& builder, const Convolution& convolution, Windows windows)
+  ConvolutionAverager(GraphBuilder& builder, const ConvCall& convolution, Windows windows)
       : builder_(builder), now_(convolution), windows_(std::move(windows)) {
     now_.input = builder.widen(now_.input);
     now_.weight = builder.widen(now_.weight);
@@ -202,7 +202,7 @@ class ConvolutionAverager {
                                     return windows_[axis].stride % now_.stride[axis - 2] != 0;
                                   });
     std::vector<SummedTaps> all;
-    Convolution next = now_;
+    ConvCall next = now_;
     Bands bands;
     double count = 1;
     for (const int axis : spatial) {
@@ -232,7 +232,7 @@ class ConvolutionAverager {
   }
 
   // Pads or cuts the input so that exactly the pool's results come out.
-  bool fit_ordinary(Convolution& next, const std::vector<SummedTaps>& all) {
+  bool fit_ordinary(ConvCall& next, const std::vector<SummedTaps>& all) {
     if (std::exchange(next.transposed, false)) {
       Shape shape = next.weight.shape;
       const Tensor by_group =
@@ -258,7 +258,7 @@ class ConvolutionAverager {
     return true;
   }
 
-  bool fit_transposed(Convolution& next, const std::vector<SummedTaps>& all) {
+  bool fit_transposed(ConvCall& next, const std::vector<SummedTaps>& all) {
     Shape surplus(rank(), 0);
     for (size_t i = 0; i < all.size(); ++i) {
       next.padding[i] = -all[i].first;
@@ -273,7 +273,7 @@ class ConvolutionAverager {
   }
 
   GraphBuilder& builder_;
-  Convolution now_;
+  ConvCall now_;
   Windows windows_;  // over the result of `now_`
   Shape surplus_;    // results to cut from the end of each axis, as a negative number
   bool sums_input_ = false;
@@ -282,7 +282,7 @@ class ConvolutionAverager {
 
 }  // namespace
 
-std::optional<Tensor> averaged_convolution(GraphBuilder& builder, const Convolution& convolution,
+std::optional<Tensor> averaged_convolution(GraphBuilder& builder, const ConvCall& convolution,
                                            const Windows& windows, PoolForm form) {
   for (const Shape& shape : {convolution.input.shape, convolution.result_shape()}) {
     if (std::ranges::max(shape) > kLongestAxis) return {};

@@ -10,7 +10,7 @@ enum class PoolForm { SummedWeights, BoxSum };
 
 // The convolution has no bias. Empty if no window can be moved before it, or, for `BoxSum`, no
 // pool.
-std::optional<Tensor> averaged_convolution(GraphBuilder& builder, const Convolution& convolution,
+std::optional<Tensor> averaged_convolution(GraphBuilder& builder, const ConvCall& convolution,
                                            const Windows& windows, PoolForm form);
 
 }  // namespace ok::rewriting

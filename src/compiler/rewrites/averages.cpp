@@ -190,7 +190,7 @@ class Averager {
     return bias ? builder_.binary("add", value, mean_of_term(*bias, windows)) : value;
   }
 
-  std::optional<Tensor> through_convolution(Convolution convolution, const Windows& windows) {
+  std::optional<Tensor> through_convolution(ConvCall convolution, const Windows& windows) {
     const std::optional<Tensor> bias = std::exchange(convolution.bias, std::nullopt);
     std::optional<Tensor> value = averaged_convolution(builder_, convolution, windows, form_);
     if (!value) return {};

@@ -168,7 +168,7 @@ Axes axis_range(size_t first, size_t end) {
   return axes;
 }
 
-Shape Convolution::result_shape() const {
+Shape ConvCall::result_shape() const {
   Shape shape{input.shape[0], transposed ? weight.shape[1] * groups : weight.shape[0]};
   for (size_t i = 0; i < stride.size(); ++i) {
     const int64_t extent = input.shape[i + 2];
@@ -180,13 +180,13 @@ Shape Convolution::result_shape() const {
   return shape;
 }
 
-double Convolution::flops() const {
+double ConvCall::flops() const {
   const int64_t terms = element_count(weight.shape) / weight.shape[0];
   return 2.0 * static_cast<double>(terms) *
          static_cast<double>(element_count(transposed ? input.shape : result_shape()));
 }
 
-std::optional<Convolution> convolution_of(const GraphIndex& graph, const Node& node) {
+std::optional<ConvCall> convolution_of(const GraphIndex& graph, const Node& node) {
   const bool transposed = axes_in_name(node, ".conv_transpose") > 0;
   if (!transposed && axes_in_name(node, ".conv") == 0 && node.op != "aten.convolution") return {};
   const auto input = graph.operand(node, "input");
@@ -197,15 +197,15 @@ std::optional<Convolution> convolution_of(const GraphIndex& graph, const Node& n
     return {};
   }
   const size_t axes = input->shape.size() - 2;
-  Convolution found{*input,
-                    *weight,
-                    bias,
-                    integers_in(node, "stride", axes),
-                    integers_in(node, "padding", axes),
-                    integers_in(node, "dilation", axes),
-                    integers_in(node, "output_padding", axes),
-                    integers_in(node, "groups").at(0),
-                    transposed || number_in(node, "transposed") == 1};
+  ConvCall found{*input,
+                 *weight,
+                 bias,
+                 integers_in(node, "stride", axes),
+                 integers_in(node, "padding", axes),
+                 integers_in(node, "dilation", axes),
+                 integers_in(node, "output_padding", axes),
+                 integers_in(node, "groups").at(0),
+                 transposed || number_in(node, "transposed") == 1};
   found.output_padding.resize(axes);
   if (const auto* mode = find_argument<std::string>(node, "padding")) {
     for (size_t i = 0; i < axes; ++i) {
@@ -218,7 +218,7 @@ std::optional<Convolution> convolution_of(const GraphIndex& graph, const Node& n
   return found;
 }
 
-Tensor convolve(GraphBuilder& builder, const Convolution& convolution) {
+Tensor convolve(GraphBuilder& builder, const ConvCall& convolution) {
   Arguments arguments{{"input", argument_of(convolution.input)},
                       {"weight", argument_of(convolution.weight)},
                       {"bias", convolution.bias ? argument_of(*convolution.bias) : Argument()},

@@ -19,7 +19,7 @@ Shape integers_in(const Node& node, const std::string& name, size_t count = 1);
 Axes axis_range(size_t first, size_t end);
 
 // Batched, with one to three spatial axes.
-struct Convolution {
+struct ConvCall {
   Tensor input;
   Tensor weight;
   std::optional<Tensor> bias;
@@ -31,8 +31,8 @@ struct Convolution {
   double flops() const;
 };
 
-std::optional<Convolution> convolution_of(const GraphIndex& graph, const Node& node);
-Tensor convolve(GraphBuilder& builder, const Convolution& convolution);
+std::optional<ConvCall> convolution_of(const GraphIndex& graph, const Node& node);
+Tensor convolve(GraphBuilder& builder, const ConvCall& convolution);
 
 // Both operands have two axes or more.
 struct Product {
