@@ -9,8 +9,7 @@
 namespace ok {
 namespace {
 
-// A helper uses only those above it. Folds use Triton's built-in reductions where they can, since
-// its interpreter runs any other one element at a time.
+// A helper uses only those above it.
 constexpr auto kHelpers = std::to_array<std::string_view>({
     R"py(
 @triton.jit
@@ -37,15 +36,39 @@ def ok_multiply(a, b):
 )py",
     R"py(
 @triton.jit
+def ok_larger(a, b):
+    return tl.maximum(a, b, tl.PropagateNan.ALL)
+)py",
+    R"py(
+@triton.jit
+def ok_smaller(a, b):
+    return tl.minimum(a, b, tl.PropagateNan.ALL)
+)py",
+    R"py(
+@triton.jit
+def ok_last_column(x, COLUMNS: tl.constexpr):
+    return tl.sum(tl.where(tl.arange(0, COLUMNS)[None, :] == COLUMNS - 1, x, 0), 1, keep_dims=True)
+)py",
+    R"py(
+@triton.jit
+def ok_scalar(x):
+    """The value of a 1 x 1 tile. A scalar has no layout that Triton could force on larger tiles."""
+    return tl.sum(tl.sum(x, 1), 0)
+)py",
+    R"py(
+@triton.jit
+def ok_is_awaited(partial):
+    """All bits set: a NaN that arithmetic does not produce."""
+    return partial.to(tl.int32, bitcast=True) == -1
+)py",
+    R"py(
+@triton.jit
 def ok_fold_extreme(x, LARGEST: tl.constexpr):
     """Each row's largest or smallest value, or NaN if it has one."""
     if LARGEST:
-        best = tl.max(x, 1, keep_dims=True)
+        best = tl.reduce(x, 1, ok_larger, keep_dims=True)
     else:
-        best = tl.min(x, 1, keep_dims=True)
-    if x.dtype.is_floating():
-        has_nan = tl.max((x != x).to(tl.int32), 1, keep_dims=True) > 0
-        best = tl.where(has_nan, float("nan"), best)
+        best = tl.reduce(x, 1, ok_smaller, keep_dims=True)
     return best
 )py",
     R"py(
@@ -81,6 +104,13 @@ def ok_fold_moments(count, mean, deviations):
     centre = tl.sum(count * mean, 1, keep_dims=True) / tl.maximum(total, 1.0)
     apart = mean - centre
     return total, centre, tl.sum(deviations + count * apart * apart, 1, keep_dims=True)
+)py",
+    R"py(
+@triton.jit
+def ok_moments(x, present, count):
+    mean = tl.sum(x, 1, keep_dims=True) / count
+    apart = (x - mean) * present
+    return tl.zeros_like(mean) + count, mean, tl.sum(apart * apart, 1, keep_dims=True)
 )py",
     R"py(
 @triton.jit

@@ -2,20 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-#include <limits>
+#include <tuple>
 
 #include "codegen/triton_printer.h"
+#include "compiler/lowering_rule.h"
 #include "support/error.h"
 
 namespace ok {
 namespace {
 
 std::string worst_value(DType dtype, bool largest_wins) {
-  if (is_float(dtype)) return python_number(largest_wins ? -HUGE_VAL : HUGE_VAL);
-  const int64_t most = dtype == DType::I32 ? std::numeric_limits<int32_t>::max()
-                                           : std::numeric_limits<int64_t>::max();
-  return python_number(largest_wins ? -most - 1 : most);
+  return python_number(identity_of(largest_wins ? Reduction::Max : Reduction::Min, dtype));
 }
 
 // The reduction whose accumulator also holds this one, and the field that does.
@@ -73,7 +70,8 @@ Accumulator spelled(Reduction reduction, DType dtype, const Kernel& kernel) {
                          {"mean", dtype, "0", "{x}"},
                          {"deviations", dtype, "0", "0"}},
               .update = "ok_update_moments({fields}, {x}, {present})",
-              .fold = "ok_fold_moments({fields})"};
+              .fold = "ok_fold_moments({fields})",
+              .fold_elements = "ok_moments({x}, {present}, {count})"};
     case Reduction::Peak:
       return {.absent = worst,
               .fields = {{"peak", dtype, worst, "{x}"}, {"exp_sum", dtype, "0", "1"}},
@@ -82,6 +80,13 @@ Accumulator spelled(Reduction reduction, DType dtype, const Kernel& kernel) {
     default:
       throw InternalError("this reduction lives in another's accumulator");
   }
+}
+
+std::string spelled_scan(Reduction reduction) {
+  if (reduction == Reduction::Sum) return "tl.cumsum({x}, 1)";
+  if (reduction == Reduction::Product) return "tl.cumprod({x}, 1)";
+  return fmt::format("tl.associative_scan({{x}}, 1, ok_{})",
+                     reduction == Reduction::Max ? "larger" : "smaller");
 }
 
 }  // namespace
@@ -94,20 +99,22 @@ std::string Accumulator::field_list() const {
 
 std::vector<Accumulator> accumulators_of(const Kernel& kernel) {
   std::vector<Accumulator> accumulators;
-  std::map<std::pair<Reduction, ExprId>, size_t> known;
+  std::map<std::tuple<std::set<std::string>, Reduction, ExprId>, size_t> known;
   for (size_t i = 0; i < kernel.exprs.size(); ++i) {
     const auto id = static_cast<ExprId>(i);
     const Expr& expr = kernel.exprs[id];
-    if (expr.kind != ExprKind::Reduce) continue;
+    if (expr.kind != ExprKind::Reduce && expr.kind != ExprKind::Scan) continue;
     const auto [home, field] = home_of(expr.reduction);
     const ExprId element = expr.operands[0];
-    const auto [place, is_new] = known.emplace(std::pair{home, element}, accumulators.size());
+    const auto [place, is_new] =
+        known.emplace(std::tuple{expr.varies_with, home, element}, accumulators.size());
     if (is_new) {
       const DType dtype = compute_type(kernel.exprs[element].dtype);
       Accumulator accumulator = spelled(home, dtype, kernel);
       accumulator.element = element;
       accumulator.dtype = dtype;
       accumulator.pass = expr.passes;
+      if (expr.kind == ExprKind::Scan) accumulator.scan = spelled_scan(home);
       // The letter keeps these apart from the printer's numbered names.
       for (AccumulatorField& part : accumulator.fields)
         part.name += fmt::format("_r{}", place->second);

@@ -24,10 +24,13 @@ struct Accumulator {
   ExprId element;
   DType dtype;
   int pass;
+  // For a scan, its result within one tile. The fields then total a part of a split row.
+  std::string scan;
   std::string absent;  // the element that changes nothing
   std::vector<AccumulatorField> fields;
   std::string update;
   std::string fold;
+  std::string fold_elements;  // if not empty, a shorter way to fold one tile of {count} elements
   std::map<ExprId, size_t> results;  // the field that holds each reduction
 
   std::string field_list() const;

@@ -27,6 +27,8 @@ const Rules& rules() {
     add_view_rules(rules);
     add_reduction_rules(rules);
     add_pooling_rules(rules);
+    add_scan_rules(rules);
+    add_indexing_rules(rules);
     add_matmul_rules(rules);
     return rules;
   }();

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "compiler/unroll.h"
+
 namespace ok {
 namespace {
 
@@ -12,6 +14,12 @@ constexpr int64_t kLargestResidentBlock = 1 << 15;
 constexpr int64_t kMostPartialsPerProgram = 4096;
 // With fewer programs than this per multiprocessor, rows are split.
 constexpr int64_t kLeastWaves = 2;
+// Expressions of one lane in an unrolled kernel. Compile time grows faster than their number.
+constexpr int64_t kMostUnrolledExpressions = 1 << 13;
+
+int64_t unrolled_size(const Kernel& kernel, int64_t copies) {
+  return static_cast<int64_t>(kernel.exprs.size()) * copies;
+}
 
 bool rows_are_contiguous(const Kernel& kernel) {
   int64_t balance = 0;
@@ -101,11 +109,15 @@ class Chooser {
 }  // namespace
 
 std::span<const Field<ReductionSchedule>> ReductionSchedule::fields() {
-  static constexpr std::array<Field<ReductionSchedule>, 4> kFields{{
+  static constexpr std::array<Field<ReductionSchedule>, 8> kFields{{
       {&ReductionSchedule::block_rows, {"block_rows", 1, kLargestBlock, true}},
       {&ReductionSchedule::block_cols, {"block_cols", 1, kLargestBlock, true}},
       {&ReductionSchedule::warps, {"warps", 1, 32, true}},
       {&ReductionSchedule::splits, {"splits", 1, kMostPartialsPerProgram, false}},
+      {&ReductionSchedule::unroll, {"unroll", 1, 128, false}, true},
+      {&ReductionSchedule::strip, {"strip", 1, 16, false}, true},
+      {&ReductionSchedule::spread, {"spread", 0, 1, false}, true},
+      {&ReductionSchedule::meet, {"meet", 0, 1, false}, true},
   }};
   return kFields;
 }
@@ -115,8 +127,36 @@ void ReductionSchedule::check() const {
                 "its block has over 65536 elements");
 }
 
+void ReductionSchedule::check(const Kernel& kernel) const {
+  if (unroll == 1) return;
+  require_legal(
+      unroll == kernel.columns || (kernel.columns % unroll == 0 && can_unroll_partly(kernel)),
+      "\"unroll\" must be the row's length or, for plain sums, products and extrema, divide it");
+  require_legal(unrolled_size(kernel, unroll * strip) <= kMostUnrolledExpressions,
+                "unrolled, its kernel would be too long");
+}
+
+bool ReductionSchedule::meets(const Kernel& kernel) const {
+  for (size_t i = 0; i < kernel.exprs.size(); ++i) {
+    const Expr& expr = kernel.exprs[static_cast<ExprId>(i)];
+    // A partial result that has not arrived is told by a NaN that no arithmetic produces.
+    if (expr.kind == ExprKind::Reduce && expr.dtype != DType::F32) return false;
+  }
+  return meet == 1 && block_rows == 1 && steps(kernel.columns) == 1 && kernel.passes() == 1 &&
+         !kernel.has_scan();
+}
+
 std::vector<ReductionSchedule> reduction_schedules(const Kernel& kernel, const Gpu& gpu) {
   Chooser chooser(kernel, gpu);
+  if (kernel.columns <= 64 &&
+      unrolled_size(kernel, kernel.columns * 4) <= kMostUnrolledExpressions) {
+    for (const int64_t strip : {1, 4})
+      chooser.schedules.push_back(
+          {.block_rows = 256, .block_cols = 1, .unroll = kernel.columns, .strip = strip});
+    if (kernel.column_shape.size() > 1 && can_unroll_partly(kernel))
+      chooser.schedules.push_back(
+          {.block_rows = 32, .block_cols = 16, .unroll = kernel.column_shape[0]});
+  }
   if (rows_are_contiguous(kernel)) {
     chooser.along_contiguous_rows();
   } else {

@@ -12,9 +12,20 @@ struct ReductionSchedule {
   int64_t block_cols = 1024;
   int64_t warps = 4;
   int64_t splits = 1;
+  // A lane first folds this many elements of its row in straight-line code. If that is the whole
+  // row, a program is `block_rows` lanes, and each takes `strip` rows whose windows may overlap.
+  int64_t unroll = 1;
+  int64_t strip = 1;
+  // Split rows are written by many small programs, after a launch that folds the partial results.
+  int64_t spread = 0;
+  // The programs of a split row keep their blocks in registers and wait for each other's partial
+  // results, so the row is read once. It takes effect where `meets` holds.
+  int64_t meet = 0;
 
   static std::span<const Field<ReductionSchedule>> fields();
   void check() const;
+  void check(const Kernel& kernel) const;
+  bool meets(const Kernel& kernel) const;
   int64_t steps(int64_t columns) const { return ceil_divide(columns, block_cols * splits); }
   // The splits that have any work.
   int64_t parts(int64_t columns) const { return ceil_divide(columns, steps(columns) * block_cols); }

@@ -36,6 +36,7 @@ template <typename Struct>
 struct Field {
   int64_t Struct::*member;
   FieldRange range;
+  bool optional = false;  // older plans lack it, and mean the struct's own value
 };
 
 // Throws InputError if the field is missing or out of range.
@@ -46,10 +47,13 @@ void require_legal(bool holds, std::string_view rule);
 template <typename Struct>
 Struct parse_schedule(const Schedule& schedule) {
   Struct parsed;
+  size_t known = 0;
   for (const Field<Struct>& field : Struct::fields()) {
+    if (field.optional && !schedule.contains(std::string(field.range.name))) continue;
     parsed.*field.member = read_field(schedule, field.range);
+    ++known;
   }
-  require_legal(schedule.size() == Struct::fields().size(), "it has a field that its family lacks");
+  require_legal(schedule.size() == known, "it has a field that its family lacks");
   return parsed;
 }
 

@@ -1,0 +1,54 @@
+#include "codegen/triton_unrolled.h"
+
+#include <fmt/format.h>
+
+#include "compiler/unroll.h"
+
+namespace ok {
+namespace {
+
+// If one access can move vectors, Triton gives each thread adjacent lanes in all of them, and the
+// others then touch four times as many cache lines.
+bool all_move_vectors(const Kernel& kernel) {
+  return std::ranges::all_of(kernel.accesses(), [](const auto& access) {
+    const int64_t step = access.first.step("along");
+    return step == 0 || (step == 1 && access.first.constant() % 4 == 0);
+  });
+}
+
+}  // namespace
+
+void emit_unrolled(TritonStep& step, const ReductionSchedule& schedule) {
+  const Strips strips = unroll_wholly(step.kernel(), schedule.strip);
+  const int64_t per_plane = ceil_divide(strips.height, strips.strip);
+  const int64_t lanes = strips.planes * per_plane * strips.width;
+  step.add_launch({.programs = ceil_divide(lanes, schedule.block_rows),
+                   .warps = schedule.warps,
+                   .constants = {{"BLOCK", schedule.block_rows}}},
+                  [&](Writer& out, TritonPrinter&) {
+                    TritonPrinter printer(strips.kernel, out);
+                    if (lanes <= kLargest32BitIndex) printer.narrow_variables();
+                    printer.define_range("lane", printer.widened("tl.program_id(0)") + " * BLOCK",
+                                         "BLOCK", -1, lanes, false);
+                    // Spare lanes and a last, short strip repeat others' work, so that nothing
+                    // needs a mask.
+                    if (lanes % schedule.block_rows != 0 || !all_move_vectors(strips.kernel)) {
+                      out.line("lane = tl.minimum(lane, {})", lanes - 1);
+                    }
+                    if (strips.height == 1) {
+                      out.line("along = lane");
+                    } else {
+                      out.line("along = lane % {}", strips.width);
+                      out.line("top = tl.minimum(lane // {} % {} * {}, {})", strips.width,
+                               per_plane, strips.strip, strips.height - strips.strip);
+                      out.line("plane = lane // {}", strips.width * per_plane);
+                    }
+                    // All loads come first: the compiler would not move one above a store.
+                    for (const KernelStore& store : strips.kernel.stores)
+                      printer.value(store.value);
+                    for (const KernelStore& store : strips.kernel.stores)
+                      printer.store(store, {"along"});
+                  });
+}
+
+}  // namespace ok
