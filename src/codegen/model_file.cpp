@@ -8,6 +8,7 @@
 #include "codegen/python_helpers.h"
 #include "codegen/triton_conv.h"
 #include "codegen/triton_step.h"
+#include "compiler/rewrites.h"
 #include "support/error.h"
 
 namespace ok {
@@ -236,13 +237,14 @@ std::string model_file(const Compilation& compilation, const std::vector<Schedul
   Writer out;
   out.block("# Written by openkernel. First the reference, then its kernels, then `ModelNew`.\n" +
             graph.host.prelude);
-  if (!compilation.has_kernels() && !with_marks) {
+  if (!compilation.has_kernels() && graph.rewrites.empty() && !with_marks) {
     out.block(
         "class ModelNew(Model):\n    \"\"\"The reference itself: no kernel was found to be "
         "faster.\"\"\"");
     return out.text();
   }
   Writer code;
+  for (const std::string& each : graph.rewrites) code.line("# Rewrite {}.", describe_rewrite(each));
   for (size_t i = 0; i < schedules.size(); ++i) {
     const Step& step = compilation.steps()[i];
     if (step.kernel) code.block(step_source(compilation, step, schedules[i]));

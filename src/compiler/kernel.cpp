@@ -304,7 +304,7 @@ std::string Kernel::signature() const {
     text += fmt::format("{} {} {}\n", name_of(buffers[store.buffer].tensor.dtype),
                         store.offset.text(), static_cast<int>(store.value));
   }
-  return hash_text(text);
+  return hash_text(matmul.used ? text + "skips tiles" : text);
 }
 
 Kernel build_kernel(const Program& program, const Fusion& fusion, size_t group,

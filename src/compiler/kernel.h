@@ -34,10 +34,16 @@ struct MatmulOperand {
   std::optional<Halves> split;
 };
 
+// The elements of a matrix whose column less row is in this range.
+struct Diagonals {
+  int64_t least, most;
+};
+
 struct MatmulCore {
   int64_t batch = 0, m = 0, n = 0, k = 0;
   Arithmetic arithmetic = Arithmetic::Ieee;
   MatmulOperand left, right;
+  std::optional<Diagonals> used;  // tiles that lie outside them are not multiplied
 };
 
 struct ConvCore {

@@ -28,7 +28,8 @@ std::string describe_roofline(const Roofline& roofline, const Verdict& verdict) 
         fmt::format("; this kernel reaches {:.0f}%", 100 * roofline.t_min_ms / *verdict.time_ms);
   }
   if (verdict.eager) {
-    text += fmt::format(", eager {:.0f}%", 100 * roofline.t_min_ms / verdict.eager->time_ms);
+    text += fmt::format(", {} {:.0f}%", verdict.reference_is_pytorch ? "eager" : "the reference",
+                        100 * roofline.t_min_ms / verdict.eager->time_ms);
   }
   return text;
 }
@@ -160,7 +161,8 @@ Facts facts_of(const Verdict& verdict) {
                        fmt::format("{:.4g} ms, the median of {} calls with a cold L2",
                                    *verdict.time_ms, verdict.samples));
   }
-  if (verdict.eager) facts.emplace_back("PyTorch eager", describe_baseline(*verdict.eager));
+  if (verdict.eager)
+    facts.emplace_back(verdict.reference_label(), describe_baseline(*verdict.eager));
   if (verdict.compiled) facts.emplace_back("torch.compile", describe_baseline(*verdict.compiled));
   for (const auto& [name, error] : verdict.baseline_errors) {
     facts.emplace_back("No " + name + " baseline", error);
@@ -203,6 +205,8 @@ Facts facts_of_refinement(const Outcome& outcome) {
   }
   if (outcome.model)
     facts.emplace_back("Model", *outcome.model + ": " + describe_usage(outcome.usage));
+  if (outcome.gpu_dollars > 0)
+    facts.emplace_back("GPU rent", fmt::format("${:.4f}", outcome.gpu_dollars));
   if (outcome.model_error) facts.emplace_back("The model failed", *outcome.model_error);
   return facts;
 }

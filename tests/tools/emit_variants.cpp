@@ -4,6 +4,7 @@
 // It reads {"graph", "precision", "seed", "random_plans", "matmul"} and prints the first-choice
 // plan, then the random ones. "matmul" and "convolution" fix those methods. Without a graph it
 // prints the known operators.
+// "rewrites" is a list of rules to force, or "chosen" for those that the tuner would time.
 #include <iostream>
 #include <nlohmann/json.hpp>
 #include <random>
@@ -106,10 +107,13 @@ void add_other_schedules(const Compilation& compilation, const std::vector<Sched
 }
 
 Json variants_of(const Json& request) {
-  const Graph graph = parse_graph(request.at("graph"));
+  const Graph traced = parse_graph(request.at("graph"));
   const Gpu gpu = *find_gpu("H100");
   const Precision precision = parse_precision(request.value("precision", "default"));
-  const std::vector<NodeOptions> options = survey(graph, precision, gpu);
+  const Json rewrites = request.value("rewrites", Json::array());
+  const auto [graph, options] = rewrites == "chosen"
+                                    ? candidate_forms(traced, true, precision, gpu).front()
+                                    : nearest_form(traced, rewrites, precision, gpu);
   RandomPlans plans(request.value("seed", 0));
   Json variants = Json::array();
   for (int number = 0; number <= request.value("random_plans", 0); ++number) {

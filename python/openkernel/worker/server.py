@@ -97,6 +97,8 @@ class Worker:
     def _load(self, arguments: Json) -> Json:
         self._loaded = None
         self._judge.release()
+        if arguments.get("expects_torch_compile"):
+            self._judge.expect_torch_compile()
         names = [field.name for field in dataclasses.fields(ProblemSettings)]
         given = {name: arguments[name] for name in names if arguments.get(name) is not None}
         settings = ProblemSettings(**given)

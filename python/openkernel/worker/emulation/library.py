@@ -65,6 +65,7 @@ _FUNCTIONS: dict[str, Function] = {
     "sub": np.subtract,
     "mul": np.multiply,
     "div": np.divide,
+    "divide": np.divide,
     "fdivide": np.divide,
     "rcp": np.reciprocal,
     "fma": lambda x, y, z: x * y + z,
