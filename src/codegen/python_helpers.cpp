@@ -45,6 +45,33 @@ def ok_tanh_softplus(x):
 )py",
     R"py(
 @triton.jit
+def ok_tanh(x):
+    """Within 3 units in the last place, with no branch: a minimax polynomial up to 0.6."""
+    square = x * x
+    small = tl.fma(square, -0.00589510705, 0.020795932)
+    small = tl.fma(small, square, -0.0537838191)
+    small = tl.fma(small, square, 0.133319244)
+    small = tl.fma(small, square, -0.333332986)
+    small = x * tl.fma(small, square, 1.0)
+    large = 1 - libdevice.fast_dividef(2.0, tl.exp2(tl.abs(x) * 2.88539008) + 1)
+    return tl.where(square < 0.36, small, tl.where(x < 0, -large, large))
+)py",
+    R"py(
+@triton.jit
+def ok_one_plus_erf(x):
+    """Within 2e-7, from a minimax polynomial for log2(erfc(|x|))."""
+    size = tl.abs(x)
+    power = tl.fma(size, -2.99907188e-05, 0.000331651274)
+    power = tl.fma(power, size, -0.00115965388)
+    power = tl.fma(power, size, -0.00125139009)
+    power = tl.fma(power, size, 0.0286174957)
+    power = tl.fma(power, size, -0.148623794)
+    power = tl.fma(power, size, -0.918391228)
+    tail = tl.exp2(tl.fma(power, size, -1.62791002) * size)
+    return tl.where(x > 0, 2 - tail, tail)
+)py",
+    R"py(
+@triton.jit
 def ok_multiply(a, b):
     return a * b
 )py",
@@ -277,13 +304,21 @@ std::string_view helper_name(std::string_view helper) {
   return helper.substr(start, helper.find('(', start) - start);
 }
 
+// One helper's name may begin another's.
+bool is_named_in(const std::string& code, std::string_view name) {
+  for (size_t at = code.find(name); at != std::string::npos; at = code.find(name, at + 1)) {
+    if (code[at + name.size()] != '_') return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string python_preamble(const std::string& code) {
   std::string used = code;
   std::vector<std::string_view> helpers;
   for (auto helper = kHelpers.rbegin(); helper != kHelpers.rend(); ++helper) {
-    if (used.find(helper_name(*helper)) == std::string::npos) continue;
+    if (!is_named_in(used, helper_name(*helper))) continue;
     helpers.insert(helpers.begin(), *helper);
     used += *helper;
   }

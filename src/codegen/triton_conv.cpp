@@ -203,7 +203,7 @@ class ConvBody {
     const ConvExtents& folded = tiling_.folded;
     const int64_t others = schedule_.patch_d * schedule_.patch_h;
     if (folded[2] * others == 1) {
-      return out_.line("product = {}[None, :, :, None]", joined_rows(0, 1));
+      return out_.line("product = {}.reshape(1, PIXELS, CHANNELS, 1)", joined_rows(0, 1));
     }
     out_.line("product = {}.reshape(PIXELS, {}, {}, CHANNELS, {})", joined_rows(0, 1),
               folded[0] * folded[1], folded[2], tiling_.accumulators);

@@ -222,7 +222,7 @@ class ConvTailBody {
       std::vector<std::string> arguments{
           fmt::format("ok_{}_ptr + {} + {}", field.name, index_text(at),
                       has_lanes && channels == 1 ? "channel" : "tl.zeros((1, 1, 1, 1), tl.int32)"),
-          field.name + "[None, None, :, :]", has_lanes ? printer_.mask({"channel"}) : ""};
+          fmt::format("{0}.reshape(1, 1, {0}.shape[0], 1)", field.name), has_lanes ? printer_.mask({"channel"}) : ""};
       std::erase(arguments, "");
       out_.list("tl.store", arguments);
     }

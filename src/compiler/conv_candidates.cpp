@@ -102,9 +102,7 @@ std::optional<ConvSchedule> cheapest(const ConvCore& core, const Style& style) {
 
 // A pool or a reduction over channels may need more columns than the style has.
 std::optional<ConvSchedule> fitted(const ConvCore& core, Style style, const Gpu& gpu) {
-  int64_t needed = core.has(TileScope::Channels) ? power_of_two_above(core.geometry.filters) : 1;
-  for (int axis = 0; axis < kConvAxes; ++axis)
-    needed *= least_patch(core.geometry, core.window, axis);
+  const int64_t needed = least_columns(core.geometry, core.window, core.has(TileScope::Channels));
   ConvSchedule& wanted = style.schedule;
   for (; style.columns < std::min(needed, kWidestTile); style.columns *= 2) {
     wanted.registers = 0;
@@ -132,7 +130,7 @@ std::optional<ConvSchedule> fitted(const ConvCore& core, Style style, const Gpu&
       bytes_of(core.dtype);
   schedule->stages =
       std::clamp<int64_t>((gpu.shared_bytes_per_block - 1) / stage_bytes, 1, schedule->stages);
-  if (tiling.accumulators > 2) schedule->registers = 0;
+  if (tiling.accumulators > 2 || core.has(TileScope::Channels)) schedule->registers = 0;
   return schedule;
 }
 
@@ -177,7 +175,7 @@ std::vector<Style> styles_for(const ConvCore& core, const Gpu& gpu) {
   const bool stages = conv.features >= 16 && (uses > 3 || is_half(core.dtype));
   add(few, capped(tile(128, 16, 3, S::kPipelined), 128), 64);
   add(few, capped(with(tile(128, 16, 1, S::kUnrolled), &S::swap), 128), 64);
-  add(few, capped(tile(64, 32, 1, S::kUnrolled), 128), 128);
+  add(few, tile(64, 32, 1, S::kUnrolled), 128);
   add(true, tile(128, few ? 16 : 32, 3, S::kPipelined), 128);
   add(stages, tile(128, few ? 16 : 32, few ? 4 : 3, S::kStaged), 128);
   add(!few || conv.features >= 16 || core.window[1] > 1,

@@ -10,7 +10,6 @@ namespace {
 
 // The accumulator's columns that 64 pixels can have in eight warps' registers.
 constexpr int64_t kWidestTile = 512;
-constexpr int64_t kNarrowestTile = 16;
 constexpr int64_t kLongestWindow = 8;
 
 bool is_power_of_two(int64_t value) { return value == power_of_two_above(value); }
@@ -28,16 +27,11 @@ bool is_pooled(const Indices& at) {
 
 bool fits_a_tile(const Convolution& conv, const ConvTail& tail) {
   if (tail.reduces_channels && conv.groups > 1) return false;
-  int64_t columns =
-      std::max(tail.reduces_channels ? power_of_two_above(conv.filters) : 0, kNarrowestTile);
   for (int axis = 0; axis < kConvAxes; ++axis) {
-    const int64_t patch = least_patch(conv, tail.window, axis);
     const int64_t window = tail.window[axis];
-    if (window > kLongestWindow || !is_power_of_two(window) || !is_power_of_two(patch))
-      return false;
-    columns *= patch;
+    if (window > kLongestWindow || !is_power_of_two(window) || !is_power_of_two(least_patch(conv, tail.window, axis))) return false;
   }
-  return columns <= kWidestTile;
+  return least_columns(conv, tail.window, tail.reduces_channels) <= kWidestTile;
 }
 
 // Recognizes `source[..., kept * window + reduced]` along each axis of an image.
@@ -150,6 +144,12 @@ int64_t least_patch(const Convolution& conv, const ConvExtents& window, int axis
   // Along the width, a window may lie across neighbouring lanes.
   return std::lcm(axis == kConvAxes - 1 ? 1 : window[axis],
                   conv.transposed ? conv.axes[axis].stride : 1);
+}
+
+int64_t least_columns(const Convolution& conv, const ConvExtents& window, bool reduces_channels) {
+  int64_t columns = reduces_channels ? power_of_two_above(conv.filters) : 1;
+  for (int axis = 0; axis < kConvAxes; ++axis) columns *= least_patch(conv, window, axis);
+  return columns;
 }
 
 bool join_conv_tail(const Program& program, const Convolution& conv,

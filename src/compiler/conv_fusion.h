@@ -50,5 +50,7 @@ bool join_conv_tail(const Program& program, const Convolution& conv,
 
 // The fewest outputs along an axis that one lane must compute for this pool.
 int64_t least_patch(const Convolution& conv, const ConvExtents& window, int axis);
+// The same for all axes together, times the channels that a tile must hold.
+int64_t least_columns(const Convolution& conv, const ConvExtents& window, bool reduces_channels);
 
 }  // namespace ok

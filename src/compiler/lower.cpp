@@ -20,6 +20,8 @@ namespace {
 // slowly or, as in a chain of x[::2] + x[1::2], double in size at every step.
 constexpr size_t kMostFusedReads = 24;
 constexpr int kLongestFusedChain = 200;
+// A tail that needs a wider tile than this may slow its convolution by more than it saves.
+constexpr int64_t kRoomyColumns = 256;
 constexpr int64_t kLargestInnerProduct = 4;  // times the elements of its node's own tensors
 
 const Rules& rules() {
@@ -167,12 +169,12 @@ void offer_conv_methods(const Graph& graph, Precision precision,
     const bool stores_its_result = std::ranges::any_of(group.stores, [&](ValueId id) {
       return !program[id].required && element_count(program[id].shape) == element_count(conv.shape);
     });
-    if (!stores_its_result) continue;
     std::vector<Method>& offered = options[conv.node].methods;
-    if (group.tail.has(TileScope::Images) && is_cheap_to_repeat(conv.conv))
+    if (stores_its_result && group.tail.has(TileScope::Images) && is_cheap_to_repeat(conv.conv)) {
       offered.push_back(Method::ConvRecomputed);
-    else
+    } else if (least_columns(conv.conv, group.tail.window, group.tail.reduces_channels) > kRoomyColumns) {
       offered.push_back(Method::ConvAlone);
+    }
   }
 }
 

@@ -126,6 +126,21 @@ ValueId lower_tanh(const Site& site) {
   return x ? site.map("tanh_softplus", {*x}) : site.map("tanh", {self_of(site)});
 }
 
+// GELU's 1 + erf(x) needs no relative accuracy near x = 0, which is most of erf's cost.
+ValueId lower_add(const Site& site) {
+  const ValueId left = self_of(site);
+  const ValueId right = site.scaled(other_of(site), site.number("alpha"));
+  for (const auto& [first, second] : {std::pair{left, right}, {right, left}}) {
+    const Value& erf = site.program[first];
+    const Value& one = site.program[second];
+    if (erf.kind == Kind::Map && erf.op->name == "erf" && erf.dtype == DType::F32 &&
+        one.kind == Kind::Constant && one.number == Number(1.0)) {
+      return site.map("one_plus_erf", {erf.operands[0]});
+    }
+  }
+  return site.map("add", {left, right});
+}
+
 ValueId lower_clamp(const Site& site) {
   const DType dtype = site.result().dtype;
   ValueId value = self_of(site);
@@ -166,11 +181,10 @@ void add_elementwise_rules(Rules& rules) {
     if (op.internal) continue;
     add_rule(rules, {op.name}, [&op](const Site& site) { return lower_table_operator(site, op); });
   }
-  for (const std::string_view op : {"add", "sub"}) {
-    add_rule(rules, {op}, [op](const Site& site) {
-      return site.map(op, {self_of(site), site.scaled(other_of(site), site.number("alpha"))});
-    });
-  }
+  add_rule(rules, {"add"}, lower_add);
+  add_rule(rules, {"sub"}, [](const Site& site) {
+    return site.map("sub", {self_of(site), site.scaled(other_of(site), site.number("alpha"))});
+  });
   add_rule(rules, {"rsub"}, [](const Site& site) {
     return site.map("sub", {other_of(site), site.scaled(self_of(site), site.number("alpha"))});
   });

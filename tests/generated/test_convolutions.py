@@ -57,6 +57,7 @@ def test_named_padding_of_one_image(tmp_path, padding):
 TAILS = {
     "scalar work": ("torch.tanh(y * 0.1 + b[:, None, None])", 1),
     "mish": ("F.mish(y * 8), y.sigmoid()", 1),
+    "gelu": ("F.gelu(y)", 1),
     "two results": ("y.relu(), y.sum(1)", 1),
     "a residual": ("y + x[:, :1, :1, :1]", 1),
     "max pool": ("F.max_pool2d(y.relu(), 2) * b[:, None, None]", 1),

@@ -1,0 +1,36 @@
+"""The shortened forms of tanh, sigmoid, mish and GELU, element by element against fp64."""
+
+import pytest
+import torch
+from generated_harness import Compiled, reference_text
+
+SIZES = "torch.cat([torch.logspace(-30, 30, 2001), torch.linspace(0, 12, 4001), torch.tensor([inf, nan])])"
+POINTS = f"torch.cat([{SIZES}, -{SIZES}])"
+ULP = 2.0**-23
+
+
+@pytest.mark.parametrize(
+    ("function", "helper", "allowed"),
+    [
+        ("torch.tanh", "ok_tanh", lambda x, y: 3 * ULP * y),
+        # An exponential's argument is rounded once, which costs |x| units.
+        ("torch.sigmoid", "ok_sigmoid", lambda x, y: (4 + x.clamp(max=100)) * ULP * y + 1e-37),
+        ("F.mish", "ok_tanh_softplus", lambda x, y: (6 + x.clamp(max=100)) * ULP * y + 1e-35),
+        ("F.gelu", "ok_one_plus_erf", lambda x, y: 2 * ULP * x),
+    ],
+)
+def test_a_short_form_is_as_accurate_as_fp32(tmp_path, function, helper, allowed):
+    compiled = Compiled(tmp_path, reference_text(f"{function}(x)", {"x": POINTS}))
+    assert f"= {helper}(" in compiled.first.source
+    inputs = compiled.problem.draw_inputs(0)
+    reference, new = compiled.models(compiled.first)
+    actual = compiled.call(new, inputs)[0].double()
+    exact = compiled.call(reference, [inputs[0].double()])[0]
+    finite = exact.isfinite() & inputs[0].isfinite()
+    assert ((actual - exact).abs() <= allowed(inputs[0].abs(), exact.abs()))[finite].all()
+    assert torch.equal(actual.isfinite(), exact.isfinite())
+
+
+def test_a_softplus_with_a_low_threshold_is_computed_as_written(tmp_path):
+    text = reference_text("F.softplus(x, threshold=1).tanh()", {"x": "torch.randn(99) * 3"})
+    assert "ok_tanh_softplus" not in Compiled(tmp_path, text).check().first.source
