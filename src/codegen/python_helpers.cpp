@@ -51,12 +51,6 @@ def ok_last_column(x, COLUMNS: tl.constexpr):
 )py",
     R"py(
 @triton.jit
-def ok_scalar(x):
-    """The value of a 1 x 1 tile. A scalar has no layout that Triton could force on larger tiles."""
-    return tl.sum(tl.sum(x, 1), 0)
-)py",
-    R"py(
-@triton.jit
 def ok_is_awaited(partial):
     """All bits set: a NaN that arithmetic does not produce."""
     return partial.to(tl.int32, bitcast=True) == -1
@@ -66,9 +60,9 @@ def ok_is_awaited(partial):
 def ok_fold_extreme(x, LARGEST: tl.constexpr):
     """Each row's largest or smallest value, or NaN if it has one."""
     if LARGEST:
-        best = tl.reduce(x, 1, ok_larger, keep_dims=True)
+        best = tl.reduce(x, -1, ok_larger, keep_dims=True)
     else:
-        best = tl.reduce(x, 1, ok_smaller, keep_dims=True)
+        best = tl.reduce(x, -1, ok_smaller, keep_dims=True)
     return best
 )py",
     R"py(
@@ -86,7 +80,7 @@ def ok_update_position(best, at, x, col, LARGEST: tl.constexpr):
 def ok_fold_position(x, at, LARGEST: tl.constexpr, COLUMNS: tl.constexpr):
     """Each row's extreme and the first place that holds it. NaN wins, as in PyTorch."""
     best = ok_fold_extreme(x, LARGEST)
-    return best, tl.min(tl.where((x == best) | (x != x), at, COLUMNS), 1, keep_dims=True)
+    return best, tl.min(tl.where((x == best) | (x != x), at, COLUMNS), -1, keep_dims=True)
 )py",
     R"py(
 @triton.jit
@@ -100,17 +94,17 @@ def ok_update_moments(count, mean, deviations, x, present):
     R"py(
 @triton.jit
 def ok_fold_moments(count, mean, deviations):
-    total = tl.sum(count, 1, keep_dims=True)
-    centre = tl.sum(count * mean, 1, keep_dims=True) / tl.maximum(total, 1.0)
+    total = tl.sum(count, -1, keep_dims=True)
+    centre = tl.sum(count * mean, -1, keep_dims=True) / tl.maximum(total, 1.0)
     apart = mean - centre
-    return total, centre, tl.sum(deviations + count * apart * apart, 1, keep_dims=True)
+    return total, centre, tl.sum(deviations + count * apart * apart, -1, keep_dims=True)
 )py",
     R"py(
 @triton.jit
 def ok_moments(x, present, count):
-    mean = tl.sum(x, 1, keep_dims=True) / count
+    mean = tl.sum(x, -1, keep_dims=True) / count
     apart = (x - mean) * present
-    return tl.zeros_like(mean) + count, mean, tl.sum(apart * apart, 1, keep_dims=True)
+    return tl.zeros_like(mean) + count, mean, tl.sum(apart * apart, -1, keep_dims=True)
 )py",
     R"py(
 @triton.jit
@@ -128,9 +122,9 @@ def ok_update_softmax(peak, total, x):
     R"py(
 @triton.jit
 def ok_fold_softmax(peak, total):
-    row_peak = tl.max(peak, 1, keep_dims=True)
+    row_peak = tl.max(peak, -1, keep_dims=True)
     rescaled = total * tl.exp(peak - ok_finite_or_zero(row_peak))
-    return row_peak, tl.sum(rescaled, 1, keep_dims=True)
+    return row_peak, tl.sum(rescaled, -1, keep_dims=True)
 )py",
     R"py(
 @triton.jit

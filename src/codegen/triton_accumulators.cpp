@@ -40,12 +40,12 @@ Accumulator spelled(Reduction reduction, DType dtype, const Kernel& kernel) {
       return {.absent = "0",
               .fields = {{"sum", dtype, "0", "{x}"}},
               .update = "{fields} + {x}",
-              .fold = "tl.sum({fields}, 1, keep_dims=True)"};
+              .fold = "tl.sum({fields}, -1, keep_dims=True)"};
     case Reduction::Product:
       return {.absent = "1",
               .fields = {{"product", dtype, "1", "{x}"}},
               .update = "{fields} * {x}",
-              .fold = "tl.reduce({fields}, 1, ok_multiply, keep_dims=True)"};
+              .fold = "tl.reduce({fields}, -1, ok_multiply, keep_dims=True)"};
     case Reduction::Max:
     case Reduction::Min: {
       const std::string_view pattern =

@@ -11,6 +11,7 @@ void emit_flat(TritonStep& step, const PointwiseSchedule& schedule) {
                    .warps = schedule.warps,
                    .constants = {{"BLOCK", schedule.block_cols}}},
                   [&](Writer&, TritonPrinter& printer) {
+                    if (kernel.columns <= kLargest32BitIndex) printer.narrow_variables();
                     printer.define_range("index", printer.widened("tl.program_id(0)") + " * BLOCK",
                                          "BLOCK", -1, kernel.columns,
                                          kernel.columns % schedule.block_cols != 0);

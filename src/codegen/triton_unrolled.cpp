@@ -1,7 +1,7 @@
-#include "codegen/triton_unrolled.h"
-
+// The form of a reduction in which one lane computes whole rows, in straight-line code.
 #include <fmt/format.h>
 
+#include "codegen/triton_rows.h"
 #include "compiler/unroll.h"
 
 namespace ok {

@@ -4,6 +4,9 @@
 
 namespace ok {
 
+// Every program of a later pass reads all partial results of its rows.
+constexpr int64_t kMostPartialsPerProgram = 4096;
+
 // A program takes `block_rows` rows, `block_cols` columns at a time. If one block holds the rows,
 // they are read once however many passes there are. With `splits` above 1, several programs share
 // each row, and every pass is a launch that leaves partial results for the next.
@@ -21,10 +24,12 @@ struct ReductionSchedule {
   // The programs of a split row keep their blocks in registers and wait for each other's partial
   // results, so the row is read once. It takes effect where `meets` holds.
   int64_t meet = 0;
+  int64_t registers = 0;  // a cap for each thread, or 0
 
   static std::span<const Field<ReductionSchedule>> fields();
   void check() const;
   void check(const Kernel& kernel) const;
+  bool unrolls_briefly(const Kernel& kernel) const;
   bool meets(const Kernel& kernel) const;
   int64_t steps(int64_t columns) const { return ceil_divide(columns, block_cols * splits); }
   // The splits that have any work.
