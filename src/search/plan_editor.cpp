@@ -25,13 +25,22 @@ std::vector<FieldRange> ranges_of() {
   return ranges;
 }
 
-std::vector<FieldRange> ranges_for(const PlanGroup& group) {
+std::vector<FieldRange> family_ranges(const PlanGroup& group) {
   if (group.family == name_of(Family::Pointwise)) return ranges_of<PointwiseSchedule>();
   if (group.family == name_of(Family::Reduction)) return ranges_of<ReductionSchedule>();
   if (group.family == name_of(Family::Matmul)) return ranges_of<MatmulSchedule>();
   if (group.family == name_of(Family::Conv)) return ranges_of<ConvSchedule>();
   std::vector<FieldRange> ranges;
   for (const auto& [field, value] : group.schedule) ranges.push_back({field, 0, INT32_MAX, false});
+  return ranges;
+}
+
+// An older plan lacks the newer fields.
+std::vector<FieldRange> ranges_for(const PlanGroup& group) {
+  std::vector<FieldRange> ranges = family_ranges(group);
+  std::erase_if(ranges, [&](const FieldRange& range) {
+    return !group.schedule.contains(std::string(range.name));
+  });
   return ranges;
 }
 

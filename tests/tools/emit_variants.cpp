@@ -43,6 +43,11 @@ class RandomPlans {
       while (schedule["block_rows"] * std::max<int64_t>(schedule["block_cols"], 4) > 8192) {
         schedule[schedule["block_rows"] > 1 ? "block_rows" : "block_cols"] /= 2;
       }
+      schedule["spread"] = pick({0, 1});
+      if (kernel.rows <= 40 && pick({0, 1, 2}) == 0) {
+        schedule["meet"] = schedule["block_rows"] = 1;
+        schedule["splits"] = 8;
+      }
     } else if (kernel.family == Family::Matmul) {
       for (const char* block : {"block_m", "block_n", "block_k"})
         schedule[block] = pick({16, 32, 64});
