@@ -28,6 +28,11 @@ class ConvBody {
                                 {step.conv.groups, tiling_.phases, tiling_.channel_tiles}))) {}
 
   void print(TritonPrinter& printer) {
+    print_with_tail(step_, place_, out_, printer, [&] { print_product(); });
+  }
+
+ private:
+  void print_product() {
     const bool repairs = tiling_.has_zeros && !step_.is_direct();
     if (!step_.is_staged()) locate_pixels();
     clear();
@@ -36,10 +41,8 @@ class ConvBody {
     out_.indented([&] { step_.is_direct() ? add_one_term("") : add_block(); });
     if (repairs) repair();
     join_members();
-    print_conv_tail(step_, place_, out_, printer);
   }
 
- private:
   std::string accumulator(int64_t row) const {
     return tiling_.accumulators == 1 ? "product" : fmt::format("product_row{}", row);
   }
@@ -190,6 +193,14 @@ class ConvBody {
       clear();
       out_.line("for again_k in tl.range(0, k_end, num_stages=1):");
       out_.indented([&] { add_one_term("again_"); });
+      out_.line("# Adding nothing on the tensor cores keeps their layout for all that follows.");
+      const std::string type = triton_type(step_.core.dtype);
+      out_.line("no_pixels = tl.zeros((PIXELS, 16), {})", type);
+      out_.line("no_weights = tl.zeros((BLOCK_N, 16), {})", type);
+      for (const std::string& row : rows) {
+        out_.line("{0} = tl.dot({1}, {0})", row,
+                  schedule_.swap != 0 ? "no_weights, no_pixels.T" : "no_pixels, no_weights.T");
+      }
     });
   }
 

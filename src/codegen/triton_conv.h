@@ -69,9 +69,10 @@ struct TilePlace {
   Indices phases;  // along each axis
 };
 
-// Takes `product`, as (members of the width, pixels, channels, other members), to the stores.
-void print_conv_tail(const ConvStep& step, const TilePlace& place, Writer& out,
-                     TritonPrinter& printer);
+// Prints `product`, which leaves that name as (members of the width, pixels, channels, other
+// members), and takes it to the stores.
+void print_with_tail(const ConvStep& step, const TilePlace& place, Writer& out,
+                     TritonPrinter& printer, const std::function<void()>& product);
 // Memory for the partial results of reductions over whole images, and the launches that fold them.
 void add_partial_results(TritonStep& triton, const ConvStep& step);
 void emit_partial_folds(TritonStep& triton, const ConvStep& step);

@@ -10,6 +10,7 @@ namespace {
 
 constexpr int kTileRank = 4;
 constexpr int kChannelAxis = 2;
+constexpr int64_t kWarpThreads = 32;
 constexpr int64_t kPartialsAtOnce = 4096;
 
 std::string lanes_along(int axis, int64_t count, int64_t step = 1) {
@@ -64,9 +65,11 @@ class ConvTailBody {
   ConvTailBody(const ConvStep& step, const TilePlace& place, Writer& out, TritonPrinter& printer)
       : step_(step), tiling_(step.tiling), place_(place), out_(out), printer_(printer) {}
 
-  void print() {
+  void print(const std::function<void()>& product) {
     printer_.narrow_variables();
     define_channels();
+    load_ahead();
+    product();
     levels_[0] = define_pixels("out", {1, 1, 1});
     printer_.define(step_.core.product, "product");
     for (const Accumulator& accumulator : accumulators_of(step_.kernel)) reduce(accumulator);
@@ -90,6 +93,24 @@ class ConvTailBody {
     printer_.define_variable(
         "channel", (place_.group * step_.conv.filters + filter).text(),
         step_.conv.filters % block == 0 ? "" : bounds_check(filter, step_.conv.filters));
+  }
+
+  // A load of an element for every thread has a layout of its own, and Triton gives the tail that
+  // of whichever comes last, the load or the product. In the load's, reducing is many times slower.
+  void load_ahead() {
+    if (step_.core.reductions.empty() ||
+        step_.schedule.block_channels < kWarpThreads * step_.schedule.warps)
+      return;
+    const std::set<std::string> known = tiling_.spans_images
+                                            ? std::set<std::string>{"channel"}
+                                            : std::set<std::string>{"batch", "channel"};
+    for (size_t i = 0; i < step_.kernel.exprs.size(); ++i) {
+      const Expr& expr = step_.kernel.exprs[static_cast<ExprId>(i)];
+      if (expr.kind == ExprKind::Load && expr.varies_with.contains("channel") &&
+          std::ranges::includes(known, expr.varies_with)) {
+        printer_.value(static_cast<ExprId>(i));
+      }
+    }
   }
 
   // Neighbouring lanes are then neighbours in the output, which lets Triton widen the stores.
@@ -222,7 +243,8 @@ class ConvTailBody {
       std::vector<std::string> arguments{
           fmt::format("ok_{}_ptr + {} + {}", field.name, index_text(at),
                       has_lanes && channels == 1 ? "channel" : "tl.zeros((1, 1, 1, 1), tl.int32)"),
-          fmt::format("{0}.reshape(1, 1, {0}.shape[0], 1)", field.name), has_lanes ? printer_.mask({"channel"}) : ""};
+          fmt::format("{0}.reshape(1, 1, {0}.shape[0], 1)", field.name),
+          has_lanes ? printer_.mask({"channel"}) : ""};
       std::erase(arguments, "");
       out_.list("tl.store", arguments);
     }
@@ -294,9 +316,9 @@ std::vector<Accumulator> over_images(const ConvStep& step) {
 
 }  // namespace
 
-void print_conv_tail(const ConvStep& step, const TilePlace& place, Writer& out,
-                     TritonPrinter& printer) {
-  ConvTailBody(step, place, out, printer).print();
+void print_with_tail(const ConvStep& step, const TilePlace& place, Writer& out,
+                     TritonPrinter& printer, const std::function<void()>& product) {
+  ConvTailBody(step, place, out, printer).print(product);
 }
 
 void add_partial_results(TritonStep& triton, const ConvStep& step) {

@@ -41,7 +41,9 @@ Indices program_digits(Writer& out, const std::vector<std::string>& names, const
 }
 
 std::string offset_by(const Index& start, const std::string& rest) {
-  return start == 0 ? rest : index_text(start) + " + " + rest;
+  return start == 0 ? rest
+                    : (start.reach() > kLargest32BitIndex ? index_text(start) : start.text()) +
+                          " + " + rest;
 }
 
 std::string bounds_check(const Index& index, int64_t extent) {

@@ -57,8 +57,10 @@ bool is_worth_compiling(const ConvCore& core, const ConvSchedule& schedule) {
       (schedule.loading == ConvSchedule::kUnrolled ? tiling.depth / schedule.block_k : 1);
   if (schedule.products == ConvSchedule::kDirect)
     return products * tiling.block_n <= kMostUnrolledTerms;
-  // A swapped product narrower than a warpgroup's falls back to slower instructions.
-  return products <= kMostUnrolledDots && (schedule.swap == 0 || tiling.block_n >= kWarpgroupRows);
+  if (products > kMostUnrolledDots) return false;
+  // Swapped, the columns lie across warps: too few waste them, and a patch's are slow to reduce.
+  return schedule.swap == 0 ||
+         (core.reductions.empty() ? tiling.block_n : schedule.block_channels) >= kWarpgroupRows;
 }
 
 std::vector<int64_t> patches_along(const ConvCore& core, int axis) {
