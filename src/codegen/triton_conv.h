@@ -16,7 +16,10 @@ struct ConvStep {
   bool is_direct() const { return schedule.products == ConvSchedule::kDirect; }
   bool is_staged() const { return schedule.loading == ConvSchedule::kStaged; }
   DType operand_type() const { return is_direct() ? DType::F32 : core.dtype; }
-  // The text, rounded if the tensor cores would truncate it.
+  bool rounds() const {
+    return core.dtype == DType::F32 && schedule.products == ConvSchedule::kOneProduct;
+  }
+  // An operand that only tensor cores read, rounded if they would truncate it.
   std::string rounded(const std::string& operand) const;
   std::string input_pointer() const;
 };

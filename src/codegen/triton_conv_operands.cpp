@@ -46,7 +46,8 @@ void emit_filter_packing(TritonStep& triton, const ConvStep& step) {
         out.list("tl.store", {fmt::format("ok_filters_ptr + {} * {} + ({})",
                                           fmt::format("tl.cast(program // {}, tl.int64)", blocks),
                                           tile, within),
-                              step.rounded("weight"), fmt::format("k < {}", tiling.depth)});
+                              step.rounds() ? "ok_round_to_tf32(weight)" : "weight",
+                              fmt::format("k < {}", tiling.depth)});
       });
 }
 

@@ -19,8 +19,7 @@ std::string by_phase(const std::string& phase, const std::vector<int64_t>& value
 }  // namespace
 
 std::string ConvStep::rounded(const std::string& operand) const {
-  const bool rounds = core.dtype == DType::F32 && schedule.products == ConvSchedule::kOneProduct;
-  return rounds ? fmt::format("ok_nudge_to_tf32({})", operand) : operand;
+  return rounds() ? fmt::format("ok_nudge_to_tf32({})", operand) : operand;
 }
 
 std::string ConvStep::input_pointer() const {
