@@ -11,10 +11,12 @@ import argparse
 import json
 import math
 import os
+import signal
 import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -46,11 +48,14 @@ def sweep(work: Path, arm: str, problems: Path, skills: str, jobs: int) -> subpr
 def runs_in(home: Path) -> dict[str, Json]:
     listed = json.loads(output_of(home, "runs", "--limit", 1000, "--json"))["runs"]
     ids = [run["id"] for run in listed if (run["command"], run["status"]) == ("optimize", "done")]
+    if not ids:
+        return {}
     runs: dict[int, Json] = {}
     for line in map(json.loads, output_of(home, "runs", "export", *ids).splitlines()):
         if line["type"] == "run":
             runs[line["run"]] = {"reference": line["reference"], "rounds": []}
-            runs[line["run"]]["t_new_ms"] = line["result"]["t_new_ms"]
+            for key in ("t_new_ms", "t_ref_ms", "seconds", "details", "gpu", "commit"):
+                runs[line["run"]][key] = line["result"][key]
         elif line["type"] == "experiment" and ", schedules " in line["change"]:
             kept = {key: line[key] for key in ("strategy", "steps", "plan", "time_ms")}
             runs[line["run"]]["rounds"].append(kept)
@@ -137,24 +142,29 @@ def main() -> None:
     out = arguments.out
     write_problems(out / "problems", arguments.seed)
     train, test = out / "problems/train", out / "problems/test"
-    runs = {}
-
-    def collect(arm: str) -> None:
-        runs[arm] = runs_in(work / arm)
-        (out / f"{arm}.json").write_text(json.dumps(runs[arm]))
+    runs: dict[str, dict[str, Json]] = {"train": {}, "shipped": {}, "library": {}}
+    stopped = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):  # the sweeps stop, and what they did is scored
+        signal.signal(number, lambda *_: stopped.set())
 
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
-        # They take turns at the GPU, and the shipped order has it while the last sweep starts.
-        learning = sweep(work, "train", train, "learn", jobs=4)
-        shipped = sweep(work, "shipped", test, "off", jobs=1)
-        learning.wait()
+        # They take turns at the GPU.
+        sweeps = {
+            "train": sweep(work, "train", train, "learn", jobs=5),
+            "shipped": sweep(work, "shipped", test, "off", jobs=2),
+        }
+        sweeps["train"].wait()
         (out / "skills.json").write_text(output_of(work / "train", "skills", "export"))
         openkernel(work / "library", "skills", "import", out / "skills.json").wait()
-        library = sweep(work, "library", test, "read", jobs=2)
-        for arm, process in [("train", learning), ("shipped", shipped), ("library", library)]:
+        if not stopped.is_set():
+            sweeps["library"] = sweep(work, "library", test, "read", jobs=2)
+        for arm, process in sweeps.items():
             process.wait()
-            collect(arm)
+            runs[arm] = runs_in(work / arm)
+            (out / f"{arm}.json").write_text(json.dumps(runs[arm]))
+    if not runs["library"].keys() & runs["shipped"].keys():
+        sys.exit("No problem was tuned in both orders.")
     result = report(runs, len(list(test.glob("*.py"))))
     (out / "result.json").write_text(json.dumps(result, indent=2))
 
