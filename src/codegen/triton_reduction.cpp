@@ -1,280 +1,131 @@
-// The reduction skeleton, in its three forms: resident, looped and split.
+// Chooses the form of a reduction or scan, and prints the resident, looped and split ones.
 #include <fmt/format.h>
 
-#include "codegen/triton_accumulators.h"
-#include "codegen/triton_step.h"
+#include "codegen/triton_rows.h"
+#include "compiler/unroll.h"
 
 namespace ok {
 namespace {
 
-constexpr std::string_view kTile = "(BLOCK_ROWS, BLOCK_COLS)";
-
-struct Geometry {
-  int64_t row_blocks;
-  int64_t steps;
-  int64_t parts;
-  bool ragged_rows;
-  bool ragged_columns;
-  bool parts_adjacent;  // programs and partial results run along a row before the next row
-};
-
-// Prints the body of one launch.
-class ReductionBody {
- public:
-  ReductionBody(const Kernel& kernel, const Geometry& geometry,
-                const std::vector<Accumulator>& accumulators, Writer& out, TritonPrinter& printer)
-      : kernel_(kernel),
-        geometry_(geometry),
-        accumulators_(accumulators),
-        out_(out),
-        printer_(printer) {}
-
-  void resident() {
-    define_rows(printer_.widened("tl.program_id(0)"));
-    define_columns("");
-    for (int pass = 1; pass <= kernel_.passes(); ++pass) {
-      for (const Accumulator* accumulator : in_pass(pass)) {
-        const std::string x = element(*accumulator);
-        for (const AccumulatorField& field : accumulator->fields) {
-          out_.line("{} = {}", field.name, one_element_tile(*accumulator, field, x));
-        }
-        fold(*accumulator);
-      }
-    }
-    store_rows("");
-    store_elements();
-  }
-
-  void looped() {
-    define_rows(printer_.widened("tl.program_id(0)"));
-    const int last = kernel_.passes() + (kernel_.stores_elements() ? 1 : 0);
-    for (int pass = 1; pass <= kernel_.passes(); ++pass) {
-      if (last > 1) printer_.set_eviction(pass < last ? "evict_last" : "evict_first");
-      accumulate(pass);
-    }
-    store_rows("");
-    printer_.set_eviction("evict_first");
-    store_elements_in_loop();
-  }
-
-  void split_pass(int pass) {
-    define_part("tl.program_id(0)");
-    fold_partials(pass);
-    accumulate(pass);
-    for (const Accumulator* accumulator : in_pass(pass)) {
-      for (const AccumulatorField& field : accumulator->fields) {
-        std::vector<std::string> arguments{partial(field, "part"), field.name,
-                                           printer_.mask({"row"})};
-        std::erase(arguments, "");
-        out_.list("tl.store", arguments);
+void print_resident(RowPrinter& rows) {
+  rows.define_rows();
+  rows.define_columns("");
+  for (int pass = 1; pass <= rows.kernel.passes(); ++pass) {
+    for (const Accumulator* accumulator : rows.in_pass(pass)) {
+      if (accumulator->scan.empty()) {
+        rows.fold_tile(*accumulator, std::to_string(rows.kernel.columns));
+      } else {
+        rows.scan_tile(*accumulator);
       }
     }
   }
+  rows.store_rows();
+  rows.store_elements();
+}
 
-  void split_finish() {
-    if (kernel_.stores_elements()) {
-      // Backwards, to start with what the last pass left in L2.
-      define_part(fmt::format("{} - tl.program_id(0)", geometry_.row_blocks * geometry_.parts - 1));
-    } else {
-      define_rows(printer_.widened("tl.program_id(0)"));
+void print_looped(RowPrinter& rows) {
+  rows.define_rows();
+  const int last = rows.kernel.passes() + (rows.kernel.stores_elements() ? 1 : 0);
+  for (int pass = 1; pass <= rows.kernel.passes(); ++pass) {
+    if (last > 1) rows.printer.set_eviction(pass < last ? "evict_last" : "evict_first");
+    rows.accumulate(pass);
+  }
+  rows.store_rows();
+  // A scan alone reads its row once, and unaligned blocks need the lines that they share.
+  const bool reread =
+      std::ranges::any_of(rows.accumulators, &std::string::empty, &Accumulator::scan);
+  rows.printer.set_eviction(reread ? "evict_first" : "");
+  rows.store_elements_in_loop();
+}
+
+void print_split_pass(RowPrinter& rows, int pass) {
+  rows.define_part();
+  rows.fold_partials(pass, true);
+  rows.accumulate(pass);
+  for (const Accumulator* accumulator : rows.in_pass(pass))
+    rows.store_partials(*accumulator, "part");
+}
+
+void print_split_finish(RowPrinter& rows) {
+  const bool has_part = rows.kernel.stores_elements();
+  if (has_part) {
+    rows.define_part(true);
+  } else {
+    rows.define_rows();
+  }
+  rows.fold_partials(rows.kernel.passes() + 1, has_part);
+  rows.store_rows(has_part ? "(part == 0)" : "");
+  rows.store_elements_in_loop();
+}
+
+std::vector<AccumulatorField> result_fields(const std::vector<Accumulator>& accumulators) {
+  std::vector<AccumulatorField> fields;
+  for (const Accumulator& accumulator : accumulators) {
+    for (const auto& [id, field] : accumulator.results) fields.push_back(accumulator.fields[field]);
+  }
+  return fields;
+}
+
+// Folds the partial results once, and then writes the elements as a pointwise kernel would.
+void emit_spread_finish(TritonStep& step, const Kernel& kernel, const ReductionSchedule& schedule) {
+  const std::vector<AccumulatorField> fields = result_fields(accumulators_of(kernel));
+  for (const AccumulatorField& field : fields) {
+    step.add_scratch("ok_folded_" + field.name, field.dtype, kernel.rows);
+  }
+  add_row_launch(step, kernel, schedule, "_fold", false, [&](RowPrinter& rows) {
+    rows.define_rows();
+    rows.fold_partials(kernel.passes() + 1, false);
+    rows.store_rows();
+    for (const AccumulatorField& field : fields) {
+      rows.store_for_rows(fmt::format("ok_folded_{}_ptr + row", field.name), field.name);
     }
-    fold_partials(kernel_.passes() + 1);
-    store_rows(kernel_.stores_elements() ? "(part == 0)" : "");
-    store_elements_in_loop();
-  }
-
- private:
-  std::vector<const Accumulator*> in_pass(int pass) const {
-    std::vector<const Accumulator*> chosen;
-    for (const Accumulator& accumulator : accumulators_) {
-      if (accumulator.pass == pass) chosen.push_back(&accumulator);
+  });
+  ReductionSchedule small{.block_rows = std::min(schedule.block_rows, kStreamingBlock),
+                          .warps = kStreamingWarps};
+  small.block_cols = std::min(kStreamingBlock / small.block_rows, schedule.block_cols);
+  small.splits = ceil_divide(kernel.columns, small.block_cols);
+  add_row_launch(step, kernel, small, "_finish", true, [&](RowPrinter& rows) {
+    rows.define_part(true);
+    rows.define_columns("part * BLOCK_COLS");
+    for (const AccumulatorField& field : fields) {
+      rows.out.line("{0} = tl.load(ok_folded_{0}_ptr + row{1})", field.name,
+                    rows.geometry.ragged_rows ? ", row_mask" : "");
     }
-    return chosen;
-  }
+    for (const Accumulator& accumulator : rows.accumulators) rows.define_results(accumulator);
+    rows.store_elements();
+  });
+}
 
-  void define_rows(const std::string& block) {
-    printer_.define_range("row", block + " * BLOCK_ROWS", "BLOCK_ROWS", 0, kernel_.rows,
-                          geometry_.ragged_rows);
+void emit_rows(TritonStep& step, const Kernel& kernel, const ReductionSchedule& schedule) {
+  const RowGeometry geometry(kernel, schedule);
+  if (geometry.parts == 1) {
+    return add_row_launch(step, kernel, schedule, "", false,
+                          geometry.steps == 1 ? print_resident : print_looped);
   }
-
-  void define_columns(const std::string& start) {
-    printer_.define_range("col", start, "BLOCK_COLS", 1, kernel_.columns, geometry_.ragged_columns);
-  }
-
-  void define_part(const std::string& program) {
-    out_.line("program = {}", printer_.widened(program));
-    if (geometry_.parts_adjacent) {
-      out_.line("part = program % {}", geometry_.parts);
-      define_rows(fmt::format("program // {}", geometry_.parts));
-    } else {
-      out_.line("part = program // {}", geometry_.row_blocks);
-      define_rows(fmt::format("program % {}", geometry_.row_blocks));
-    }
-  }
-
-  void loop(bool backwards, const std::function<void()>& body) {
-    std::string block = printer_.widened("step");
-    if (backwards) block = fmt::format("{} - {}", geometry_.steps - 1, block);
-    if (geometry_.parts > 1) block = fmt::format("part * {} + {}", geometry_.steps, block);
-    out_.line("for step in range({}):", geometry_.steps);
-    out_.indented([&] {
-      printer_.scoped([&] {
-        define_columns((backwards || geometry_.parts > 1 ? "(" + block + ")" : block) +
-                       " * BLOCK_COLS");
-        body();
-      });
-    });
-  }
-
-  // The element, neutral in lanes past the end of the row.
-  std::string element(const Accumulator& accumulator) {
-    std::string x = printer_.value(accumulator.element);
-    if (!geometry_.ragged_columns) return x;
-    std::string name = accumulator.fields[0].name + "_element";
-    out_.line("{} = tl.where(col_mask, {}, {})", name, x, accumulator.absent);
-    return name;
-  }
-
-  std::string filled(const std::string& pattern, const Accumulator& accumulator,
-                     const std::string& x) const {
-    const std::string present = geometry_.ragged_columns
-                                    ? fmt::format("col_mask.to({})", triton_type(accumulator.dtype))
-                                    : "1";
-    return fmt::format(fmt::runtime(pattern), fmt::arg("fields", accumulator.field_list()),
-                       fmt::arg("x", x), fmt::arg("present", present));
-  }
-
-  std::string one_element_tile(const Accumulator& accumulator, const AccumulatorField& field,
-                               const std::string& x) const {
-    std::string text = filled(field.of_one_element, accumulator, x);
-    if (text == "0" || text == "1") return constant_tile(text, field.dtype);
-    const auto& varies = kernel_.exprs[accumulator.element].varies_with;
-    if (text == x && varies.contains("row") && varies.contains("col")) return text;
-    return fmt::format("tl.broadcast_to({}, {})", text, kTile);
-  }
-
-  static std::string constant_tile(const std::string& value, DType dtype) {
-    return fmt::format("tl.full({}, {}, {})", kTile, value, triton_type(dtype));
-  }
-
-  void fold(const Accumulator& accumulator) {
-    out_.line("{} = {}", accumulator.field_list(), filled(accumulator.fold, accumulator, ""));
-    for (const auto& [id, field] : accumulator.results) {
-      const AccumulatorField& result = accumulator.fields[field];
-      const DType wanted = kernel_.exprs[id].dtype;
-      printer_.define(id, result.dtype == wanted
-                              ? result.name
-                              : fmt::format("{}.to({})", result.name, triton_type(wanted)));
+  for (const Accumulator& accumulator : accumulators_of(kernel)) {
+    for (const AccumulatorField& field : accumulator.fields) {
+      step.add_scratch("ok_" + field.name, field.dtype, kernel.rows * geometry.parts);
     }
   }
-
-  void accumulate(int pass) {
-    const std::vector<const Accumulator*> accumulators = in_pass(pass);
-    for (const Accumulator* accumulator : accumulators) {
-      printer_.hoist(accumulator->element, "col");
-      for (const AccumulatorField& field : accumulator->fields) {
-        out_.line("{} = {}", field.name, constant_tile(field.identity, field.dtype));
-      }
-    }
-    loop(false, [&] {
-      for (const Accumulator* accumulator : accumulators) {
-        const std::string x = element(*accumulator);
-        out_.line("{} = {}", accumulator->field_list(),
-                  filled(accumulator->update, *accumulator, x));
-      }
-    });
-    for (const Accumulator* accumulator : accumulators) fold(*accumulator);
+  if (schedule.meets(kernel)) return emit_meeting(step, kernel, schedule);
+  for (int pass = 1; pass <= kernel.passes(); ++pass) {
+    add_row_launch(step, kernel, schedule, fmt::format("_pass{}", pass), true,
+                   [pass](RowPrinter& rows) { print_split_pass(rows, pass); });
   }
-
-  std::string partial(const AccumulatorField& field, const std::string& part) const {
-    return geometry_.parts_adjacent
-               ? fmt::format("ok_{}_ptr + (row * {} + {})", field.name, geometry_.parts, part)
-               : fmt::format("ok_{}_ptr + ({} * {} + row)", field.name, part, kernel_.rows);
+  if (schedule.spread == 1 && kernel.stores_elements() && !kernel.has_scan()) {
+    return emit_spread_finish(step, kernel, schedule);
   }
-
-  void fold_partials(int before_pass) {
-    if (before_pass == 1) return;
-    const int64_t block = power_of_two_above(geometry_.parts);
-    printer_.define_range("parts", "", std::to_string(block), 1, geometry_.parts,
-                          block != geometry_.parts);
-    const std::string mask = printer_.mask({"row", "parts"});
-    for (const Accumulator& accumulator : accumulators_) {
-      if (accumulator.pass >= before_pass) continue;
-      for (const AccumulatorField& field : accumulator.fields) {
-        std::vector<std::string> arguments{partial(field, "parts")};
-        if (!mask.empty()) arguments.insert(arguments.end(), {mask, "other=" + field.identity});
-        out_.list(field.name + " = tl.load", arguments);
-      }
-      fold(accumulator);
-    }
-  }
-
-  void store_rows(const std::string& condition) {
-    for (const KernelStore& store : kernel_.stores) {
-      if (store.per_row) printer_.store(store, {"row"}, condition);
-    }
-  }
-
-  void store_elements() {
-    for (const KernelStore& store : kernel_.stores) {
-      if (!store.per_row) printer_.store(store, {"row", "col"});
-    }
-  }
-
-  // Backwards, since the end of a long row is the part that is still in L2.
-  void store_elements_in_loop() {
-    if (!kernel_.stores_elements()) return;
-    for (const KernelStore& store : kernel_.stores) {
-      if (!store.per_row) printer_.hoist(store.value, "col");
-    }
-    loop(true, [&] { store_elements(); });
-  }
-
-  const Kernel& kernel_;
-  const Geometry& geometry_;
-  const std::vector<Accumulator>& accumulators_;
-  Writer& out_;
-  TritonPrinter& printer_;
-};
+  add_row_launch(step, kernel, schedule, "_finish", kernel.stores_elements(), print_split_finish);
+}
 
 }  // namespace
 
 void emit_reduction(TritonStep& step, const ReductionSchedule& schedule) {
   const Kernel& kernel = step.kernel();
-  const std::vector<Accumulator> accumulators = accumulators_of(kernel);
-  const int64_t steps = schedule.steps(kernel.columns);
-  const int64_t parts = schedule.parts(kernel.columns);
-  const Geometry geometry{.row_blocks = ceil_divide(kernel.rows, schedule.block_rows),
-                          .steps = steps,
-                          .parts = parts,
-                          .ragged_rows = kernel.rows % schedule.block_rows != 0,
-                          .ragged_columns = steps * parts * schedule.block_cols != kernel.columns,
-                          .parts_adjacent = schedule.block_rows == 1};
-  const auto launch = [&](const std::string& suffix, int64_t programs_per_row,
-                          const std::function<void(ReductionBody&)>& print) {
-    step.add_launch(
-        {.suffix = suffix,
-         .programs = geometry.row_blocks * programs_per_row,
-         .warps = schedule.warps,
-         .constants = {{"BLOCK_ROWS", schedule.block_rows}, {"BLOCK_COLS", schedule.block_cols}}},
-        [&](Writer& out, TritonPrinter& printer) {
-          ReductionBody body(kernel, geometry, accumulators, out, printer);
-          print(body);
-        });
-  };
-  if (parts == 1)
-    return launch("", 1, steps == 1 ? &ReductionBody::resident : &ReductionBody::looped);
-
-  for (const Accumulator& accumulator : accumulators) {
-    for (const AccumulatorField& field : accumulator.fields) {
-      step.add_scratch("ok_" + field.name, field.dtype, kernel.rows * parts);
-    }
-  }
-  for (int pass = 1; pass <= kernel.passes(); ++pass) {
-    launch(fmt::format("_pass{}", pass), parts,
-           [pass](ReductionBody& body) { body.split_pass(pass); });
-  }
-  launch("_finish", kernel.stores_elements() ? parts : 1, &ReductionBody::split_finish);
+  schedule.check(kernel);
+  if (schedule.unroll == 1) return emit_rows(step, kernel, schedule);
+  if (schedule.unroll == kernel.columns) return emit_unrolled(step, schedule);
+  emit_rows(step, unroll_partly(kernel, schedule.unroll), schedule);
 }
 
 }  // namespace ok
