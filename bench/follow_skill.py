@@ -69,8 +69,8 @@ class Agent:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--baselines", default="eager")
-    parser.add_argument("--depth", default="timeline")
+    parser.add_argument("--baselines", default="compile")
+    parser.add_argument("--depth", default="counters")
     arguments = parser.parse_args()
     # The commands run in OUT, where a relative path would mean another place.
     os.environ["PYTHONPATH"] = os.pathsep.join(
