@@ -81,6 +81,7 @@ Loop parse_loop(Json json, const Path& folder) {
             .started_at = json.at("started_at"),
             .gpu = json.at("gpu"),
             .timed = json.at("timed"),
+            .allowed_operands = optional_at<OperandTypes>(json, "allowed_operands"),
             .run = json.at("run"),
             .final_hash = json.at("final_hash")};
   if (!json.at("roofline").is_null()) loop.roofline = parse_roofline(json["roofline"]);
@@ -99,7 +100,6 @@ Loop parse_loop(Json json, const Path& folder) {
 Experiment experiment_in(const Json& artifact) {
   const Json& verdict = artifact.at("verdict");
   Experiment experiment{.change = "the kernel as it was given",
-                        .candidate = {.written = true},
                         .generator = "user",
                         .stage = verdict.at("stage"),
                         .time_ms = optional_at<double>(verdict, "t_new_ms"),
@@ -123,6 +123,14 @@ bool improves(const Experiment& version, const Experiment& best) {
 
 std::string name_of(size_t version) { return fmt::format("v{}", version); }
 
+Candidate candidate_of(const Sources& sources) {
+  Candidate candidate{.written = true};
+  for (const auto& [name, text] : sources) {
+    (name.ends_with(".toml") ? candidate.spec : candidate.source) += cleaned(text);
+  }
+  return candidate;
+}
+
 size_t Loop::best() const {
   size_t number = versions.size() - 1;
   while (!versions.at(number).measured.kept) --number;
@@ -140,10 +148,7 @@ void Loop::add(const Claim& claim) {
   }
   Experiment& measured = version.measured;
   version.metrics = metrics_of(artifact.at("verdict"), measured.profile);
-  for (const auto& [name, text] : version.sources) {
-    (name.ends_with(".toml") ? measured.candidate.spec : measured.candidate.source) +=
-        cleaned(text);
-  }
+  measured.candidate = candidate_of(version.sources);
   measured.kept = versions.empty() || improves(measured, versions[best()].measured);
   if (!versions.empty()) {
     const Hypothesis& hypothesis = version.hypothesis.emplace(parse_hypothesis(claim.hypothesis));
@@ -182,6 +187,7 @@ void Loop::save() const {
             {"timed", timed},
             {"roofline", roofline ? roofline_to_json(*roofline) : Json()},
             {"trigger", trigger ? skill_to_json({.trigger = *trigger})["trigger"] : Json()},
+            {"allowed_operands", or_null(allowed_operands)},
             {"run", run},
             {"versions", claims},
             {"final_hash", final_hash}};

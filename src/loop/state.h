@@ -9,6 +9,7 @@
 #include "loop/hypothesis.h"
 #include "loop/sources.h"
 #include "search/experiment.h"
+#include "search/narrow_products.h"
 #include "search/problem.h"
 #include "search/skill.h"
 
@@ -44,6 +45,8 @@ struct Version {
 };
 
 std::string name_of(size_t version);
+// All of a version's files as one source and one spec.
+Candidate candidate_of(const Sources& sources);
 
 struct Loop {
   Path folder;
@@ -55,6 +58,7 @@ struct Loop {
   // From one trace at the start, which would cost every step seconds.
   std::optional<Roofline> roofline;
   std::optional<Trigger> trigger;
+  std::optional<OperandTypes> allowed_operands;
   int64_t run = 0;
   std::vector<Version> versions;
   std::string final_hash;  // of the final benchmark, once there is one

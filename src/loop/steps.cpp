@@ -41,6 +41,7 @@ class Sitting {
     try {
       const Graph graph = run_.trace();
       loop_.roofline = roofline_of(count_work(graph), gpu, precision);
+      loop_.allowed_operands = allowed_operands(graph, precision);
       loop_.trigger = trigger_of(graph, survey(graph, precision, gpu), precision, gpu);
     } catch (const Interrupted&) {
       throw;
@@ -61,6 +62,10 @@ class Sitting {
     run_.with_gpu([&] {
       run_.say(fmt::format("Judging {}.", result.kernel));
       result.verdict = run_.evaluate(request.kernel, loop_.roofline);
+      if (loop_.allowed_operands && !loop_.versions.empty()) {
+        reject_narrow_products(result.verdict, candidate_of(sources_in(folder)).source,
+                               loop_.versions.front().measured, *loop_.allowed_operands);
+      }
       if (result.verdict.rejected()) return;
       run_.say(fmt::format("Profiling {}.", result.kernel));
       const Profile& profile = result.profile.emplace(parse_profile(

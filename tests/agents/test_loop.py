@@ -20,8 +20,8 @@ def hypothesis(**sections):
     return "".join(f"## {heading}\n\n{text}\n\n" for heading, text in sections.items())
 
 
-def start(fake, *flags, kernel="# TAKES 1.0\n", status=0):
-    files = ["--kernel", fake.write("k.py", kernel), "--reference", fake.problem()]
+def start(fake, *flags, kernel="# TAKES 1.0\n", status=0, **script):
+    files = ["--kernel", fake.write("k.py", kernel), "--reference", fake.problem(**script)]
     return fake.json("loop", "start", *files, "--out", "out", *flags, status=status)
 
 
@@ -167,6 +167,27 @@ def test_a_cuda_kernel_takes_its_files_along_and_keeps_its_sizes(fake):
     step(fake)
     assert "+// new" in fake.read("out/v1/change.diff")
     assert fake.read("out/v0/parts/sum.cuh") == "// old\n"
+
+
+@pytest.mark.parametrize(
+    ("summed", "given", "changed", "passes"),
+    [
+        (True, "dot(a, b) USES f16", "dot(a8, b8) USES e4m3", False),
+        (False, "dot(a, b) USES f16", "dot(a8, b8) USES e4m3", True),
+        (True, "dot(a, b) USES f16", "dot(b, a) USES f16", True),
+        (True, "dot(a8, b8) USES e4m3", "dot(a8, b8) USES e4m3", True),
+        (True, "dot(a8, b8) USES e4m3", "dot(a8, b8) + dot(c8, d8) USES e4m3", False),
+    ],
+)
+def test_new_narrow_products_are_rejected_where_a_sum_could_hide_them(
+    fake, summed, given, changed, passes
+):
+    start(fake, kernel=f"# TAKES 1\n# {given}\n", matmul=[512] * 3, summed=summed)
+    write_version(fake, 1, f"# TAKES 0.5\n# {changed}\n")
+    version = step(fake, status=0 if passes else 1)["versions"][1]
+
+    assert version["kept"] == passes and ("multiplies in e4m3" in version["feedback"]) != passes
+    assert ("time_ms" in version["metrics"]) == passes == bool(fake.json("skills")["skills"])
 
 
 def test_a_killed_step_is_made_again_even_elsewhere(fake):
