@@ -4,6 +4,7 @@
 
 Every command is read from the skill. In an agent's place, each hypothesis and version is copied
 from examples/loop, where a model wrote them beforehand. OUT gets the loop and a transcript.
+A loop in OUT that was cut short goes on.
 """
 
 import argparse
@@ -60,7 +61,7 @@ class Agent:
                 self.values[name] = found[1]
 
     def write_next_version(self) -> None:
-        version = self.values["next"]
+        version = self.values.pop("next")
         shutil.copytree(
             EXAMPLE / version, self.folder / self.values["out"] / version, dirs_exist_ok=True
         )
@@ -92,7 +93,7 @@ def main() -> int:
     opening, iteration, ending = re.split(r"^## (?:Each iteration|Finish)$", skill, flags=re.M)
     for command in commands_in(opening):
         agent.run(command)
-    for _ in range(int(agent.values["iterations"]) if "next" in agent.values else 0):
+    while "next" in agent.values:
         for command in commands_in(iteration):
             if "loop step" in command:
                 agent.write_next_version()

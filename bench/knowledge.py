@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from openkernel.launcher import engine_path
@@ -16,14 +17,17 @@ from openkernel.launcher import engine_path
 TOP = 3
 
 
-def search(command: list[str], question: str, home: str) -> tuple[list[str], float]:
-    """The ids found, and the milliseconds from starting the process to its end."""
-    arguments = [*command, "kb", "search", "--json", "--limit", str(TOP), "--", question]
-    environment = {**os.environ, "OPENKERNEL_HOME": home}
+def timed(command: list[str], environment: Mapping[str, str]) -> tuple[bytes, float]:
+    """What it prints, and the milliseconds from starting the process to its end."""
     start = time.perf_counter()
-    done = subprocess.run(arguments, env=environment, capture_output=True, check=True)
-    milliseconds = 1e3 * (time.perf_counter() - start)
-    return [result["id"] for result in json.loads(done.stdout)["results"]], milliseconds
+    done = subprocess.run(command, env=environment, capture_output=True, check=True)
+    return done.stdout, 1e3 * (time.perf_counter() - start)
+
+
+def search(command: list[str], question: str, home: str) -> tuple[list[str], float]:
+    arguments = [*command, "kb", "search", "--json", "--limit", str(TOP), "--", question]
+    printed, milliseconds = timed(arguments, {**os.environ, "OPENKERNEL_HOME": home})
+    return [result["id"] for result in json.loads(printed)["results"]], milliseconds
 
 
 def main() -> None:
@@ -55,6 +59,9 @@ def main() -> None:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu_ms = 1e3 * (usage.ru_utime + usage.ru_stime) / (len(times) * arguments.repeats)
     print(f"Mean CPU time {cpu_ms:.1f} ms, at a load average of {os.getloadavg()[0]:.1f}.")
+    if arguments.launcher:
+        starts = [timed([sys.executable, "-c", ""], os.environ)[1] for _ in range(20)]
+        print(f"Of that, this Python takes {statistics.median(starts):.1f} ms to start.")
 
 
 if __name__ == "__main__":

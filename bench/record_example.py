@@ -2,9 +2,9 @@
 
     python bench/record_example.py OUT
 
-Run 1 is a search whose model's replies are model-written and fixed in advance. Beside it go a
-sweep by the compiler alone, and bench/follow_skill.py. All take turns at the GPU, and every time
-and counter is measured.
+They are a sweep by the compiler alone, the loop of bench/follow_skill.py, and a search whose
+model's replies are model-written and fixed in advance. Every time and counter is measured, so
+give it an idle machine. `--parts` adds only some to OUT.
 """
 
 import argparse
@@ -106,8 +106,9 @@ def scripted_model() -> ScriptedModel:
 
     def reply(request: Request) -> str:
         intent = request.prompt.rpartition("## Intent")[2].strip().partition("\n")[0]
-        edits, matmuls = left.get(intent), matmuls_in(request.prompt)
-        if not edits or not matmuls:
+        edits = left.get(intent) or max(left.values(), key=len)  # the rules make intents too
+        matmuls = matmuls_in(request.prompt)
+        if not matmuls:
             return "{}"
         edit = edits.pop(0)
         group, schedule = matmuls[edit.matmul]
@@ -128,39 +129,45 @@ def scripted_model() -> ScriptedModel:
     )
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path)
-    out = parser.parse_args().out.resolve()
-    out.mkdir(parents=True, exist_ok=True)
-    (out / "folders.json").write_text(json.dumps([str(out), str(ROOT)]))
-    started, jobs = time.monotonic(), {}
+def run(out: Path, *words: object) -> int:
+    environment = os.environ | {"OPENKERNEL_HOME": str(out / "home")}
+    return subprocess.run([sys.executable, *map(str, words)], env=environment).returncode
 
-    def start(name: str, *words: object) -> None:
-        with open(out / f"{name}.log", "w") as log:
-            jobs[name] = subprocess.Popen(
-                [sys.executable, *map(str, words)],
-                env=os.environ | {"OPENKERNEL_HOME": str(out / "home")},
-                stdout=log,
-                stderr=log,
-            )
 
+def sweep(out: Path) -> int:
+    problems = [ROOT / f"examples/{name}.py" for name in SWEPT]
+    return run(out, "-m", "openkernel", "sweep", *problems, "--out", out / "examples")
+
+
+def loop(out: Path) -> int:
+    return run(out, ROOT / "bench/follow_skill.py", out / "loop")
+
+
+def search(out: Path) -> int:
     with closing(scripted_model()) as server:
-        start(
-            *("search", "-m", "openkernel", "optimize", "--out", out / "search"),
+        return run(
+            *(out, "-m", "openkernel", "optimize", "--out", out / "search"),
             *("--reference", ROOT / "recorded/feed_forward.py", "--backend", "triton"),
             *("--model", "vllm/scripted-replies", "--base-url", server.url),
             *("--critic-model", "none", "--parallel", 1, "--max-iterations", ATTEMPTS),
         )
-        while jobs["search"].poll() is None and "has begun" not in (out / "search.log").read_text():
-            time.sleep(0.1)
-        start("loop", ROOT / "bench/follow_skill.py", out / "loop")
-        problems = [ROOT / f"examples/{name}.py" for name in SWEPT]
-        start("sweep", "-m", "openkernel", "sweep", *problems, "--out", out / "examples")
-        for name, job in reversed(jobs.items()):
-            status = job.wait()
-            print(f"{name}.log: status {status} by {time.monotonic() - started:.0f} s", flush=True)
-    return max(abs(job.returncode) for job in jobs.values())
+
+
+def main() -> int:
+    parts = {"sweep": sweep, "loop": loop, "search": search}  # `--example` opens the last
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    arguments = parser.parse_args()
+    out = arguments.out.resolve()
+    out.mkdir(parents=True, exist_ok=True)
+    with open(out / "folders.txt", "a") as folders:
+        print(out, ROOT, sep="\n", file=folders)
+    started, statuses = time.monotonic(), []
+    for name in arguments.parts:
+        statuses.append(parts[name](out))
+        print(f"{name}: status {statuses[-1]} at {time.monotonic() - started:.0f} s", flush=True)
+    return 1 if any(statuses) else 0
 
 
 if __name__ == "__main__":

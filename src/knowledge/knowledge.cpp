@@ -120,7 +120,9 @@ std::vector<Hit> KnowledgeBase::search(const Findings& findings, std::string_vie
   const auto bottleneck = find_label(Facet::Bottleneck, findings.bottleneck);
   if (chosen.size() < limit && bottleneck) {
     const Condition labelled = Condition(filtered).with_one_of("bottleneck", {*bottleneck});
-    for (const Hit& hit : ranked(*index_, query(*bottleneck, findings.summary), labelled, limit)) {
+    // Without a step, the summary says only that no fault was found.
+    const std::string words = query(*bottleneck, steps.empty() ? "bound" : findings.summary);
+    for (const Hit& hit : ranked(*index_, words, labelled, limit)) {
       choose(hit);
     }
   }

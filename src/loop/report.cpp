@@ -5,6 +5,7 @@
 
 #include "agents/skill_install.h"
 #include "llm/text.h"
+#include "search/benchmark.h"
 #include "search/forms.h"
 #include "search/pages.h"
 #include "support/json_values.h"
@@ -16,6 +17,11 @@ constexpr size_t kLongestFeedbackBytes = 2000;
 
 std::string cell(const Metrics& metrics, const char* name, const char* form, double scale = 1) {
   return metrics.contains(name) ? fmt::format(fmt::runtime(form), scale * metrics.at(name)) : "-";
+}
+
+// A CUDA file may be its own reference.
+const char* eager_of(const Loop& loop) {
+  return is_pytorch(loop.settings.problem) ? "PyTorch eager" : "the reference's kernel";
 }
 
 std::string outcome_of(const Experiment& measured) {
@@ -37,7 +43,8 @@ std::string prediction_of(const Loop& loop, const Version& version) {
 }
 
 Table versions_of(const Loop& loop) {
-  Table table{{"Version", "From", "Outcome", "Median ms", "vs eager", "Of roofline", "Prediction"}};
+  const char* speedup = is_pytorch(loop.settings.problem) ? "vs eager" : "vs reference";
+  Table table{{"Version", "From", "Outcome", "Median ms", speedup, "Of roofline", "Prediction"}};
   for (const Version& version : loop.versions) {
     table.push_back(
         {name_of(table.size() - 1), version.hypothesis ? name_of(version.claim.parent) : "-",
@@ -95,10 +102,10 @@ std::string headline_of(const Loop& loop) {
   for (const auto& [name, baseline] : kernels.back()["baselines"].items()) {
     if (baseline["speedup"].is_null() || baseline["speedup"] > kLeastMove) continue;
     text += fmt::format("No version beats {}. ",
-                        name == "eager" ? "PyTorch eager" : "the baseline " + name);
+                        name == "eager" ? eager_of(loop) : "the baseline " + name);
   }
-  text += fmt::format("{} takes {:.4f} ms on {}, which is {:.2f}x the speed of PyTorch eager", best,
-                      time_ms, loop.gpu, speedup);
+  text += fmt::format("{} takes {:.4f} ms on {}, which is {:.2f}x the speed of {}", best, time_ms,
+                      loop.gpu, speedup, eager_of(loop));
   if (loop.best() == 0) return text + ". No iteration improved on it.";
   if (first["t_new_ms"].is_null()) return text + ".";
   const double gain = first["t_new_ms"].get<double>() / time_ms;
@@ -127,7 +134,8 @@ std::string describe_benchmark(const Loop& loop) {
   for (const Json& kernel : final_kernels(loop)) {
     const std::string version = name_of(std::exchange(number, loop.best()));
     for (const auto& [name, baseline] : kernel["baselines"].items()) {
-      Row& row = table.emplace_back(baseline_row(version, name, baseline));
+      const bool is_own = name == "eager" && !is_pytorch(loop.settings.problem);
+      Row& row = table.emplace_back(baseline_row(version, is_own ? "reference" : name, baseline));
       if (!kernel["timing"].is_null())
         row[1] = fmt::format("{:.4f}", kernel["timing"]["median_ms"].get<double>());
     }

@@ -141,6 +141,9 @@ TEST(Diagnosis, HasAnEntryForEveryStepOfTheCritic) {
 }
 
 TEST(Diagnosis, FallsBackOnTheWordsOfAnUnknownStep) {
+  const Findings faultless{"memory", "No single fault stands out."};
+  EXPECT_EQ(ids_of(shipped().search(faultless, "", {}, 2)),
+            (Strings{"roofline-first", "kernel-fusion"}));
   const Findings findings{"unknown", "", {{"new-rule", "atomics contend on a histogram"}}};
   EXPECT_EQ(ids_of(shipped().search(findings, "", {}, 3)), Strings{"atomic-contention"});
   EXPECT_TRUE(shipped().search(Findings{"unknown"}, "", {}, 3).empty());
