@@ -6,6 +6,7 @@ The run is the recorded one, lengthened with copies of its experiments.
 """
 
 import argparse
+import compileall
 import os
 import statistics
 import sys
@@ -14,15 +15,19 @@ import time
 from pathlib import Path
 from typing import Any
 
+import kernel_code
+
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests/ui"))
 from ui_support import Terminal, chromium, dashboard, make_long_run
 
-# Resolves at the frame after the element appears, with the time since navigation began.
-PAINTED = """(selector) => new Promise((resolve) => {
-    const look = () => document.querySelector(selector)
-        ? requestAnimationFrame(() => resolve(performance.now() / 1000)) : setTimeout(look, 5);
+# Resolves once a frame with all the elements has been painted, with the time since navigation.
+PAINTED = """(selectors) => new Promise((resolve) => {
+    const painted = () => setTimeout(() => resolve(performance.now() / 1000));
+    const look = () => selectors.every((selector) => document.querySelector(selector))
+        ? requestAnimationFrame(painted) : setTimeout(look, 5);
     look();
 })"""
+PANELS = [".heading h1", ".row", ".scatter .mark", ".inspector .facts", ".story li"]
 
 
 def cpu_seconds(pid: int) -> float:
@@ -36,7 +41,7 @@ def cpu_seconds(pid: int) -> float:
 def open_terminal(number: int, count: int, environment: dict[str, str]) -> dict[str, float]:
     start = time.perf_counter()
     terminal = Terminal("show", number, environment=environment, size=(140, 44))
-    for text in (f"#{count}", "Occupancy", "Outcome"):
+    for text in (f"#{count}", "Occupancy", "Outcome", "Result"):
         terminal.wait_for(text)
     taken = {"wall": time.perf_counter() - start, "cpu": cpu_seconds(terminal.process.pid)}
     terminal.type("q")
@@ -44,31 +49,35 @@ def open_terminal(number: int, count: int, environment: dict[str, str]) -> dict[
     return taken
 
 
-def open_page(context: Any, url: str) -> dict[str, float]:
-    page = context.new_page()
-    session = context.new_cdp_session(page)
-    session.send("Performance.enable", {"timeDomain": "threadTicks"})
-    page.goto(url, wait_until="commit")
-    taken = {"wall to the log": page.evaluate(PAINTED, ".row")}
-    taken["wall to the chart"] = page.evaluate(PAINTED, ".scatterlayer .point")
-    metrics = {
-        each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]
-    }
-    page.close()
-    return taken | {"cpu of the page's thread": metrics["TaskDuration"]}
+def open_page(browser: Any, url: str) -> dict[str, float]:
+    with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
+        page = context.new_page()
+        page.wait_for_timeout(1000)  # the browser's new window is not part of it
+        session = context.new_cdp_session(page)
+        session.send("Performance.enable", {"timeDomain": "threadTicks"})
+        page.goto(url, wait_until="commit")
+        taken = {"wall": page.evaluate(PAINTED, PANELS)}
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        (busy,) = (each["value"] for each in metrics if each["name"] == "TaskDuration")
+        taken["cpu of the page's thread"] = busy
+    return taken
 
 
 def report(label: str, samples: list[dict[str, float]]) -> None:
-    medians = (f"{key} {statistics.median(s[key] for s in samples):.2f} s" for key in samples[0])
-    print(f"{label}: {', '.join(medians)}", flush=True)
+    figures = []
+    for key in samples[0]:
+        values = [sample[key] for sample in samples]
+        figures.append(f"{key} {statistics.median(values):.2f} s (at most {max(values):.2f})")
+    print(f"{label}: {', '.join(figures)}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--experiments", type=int, default=10_000)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
     count, repeats = arguments.experiments, range(arguments.repeats)
+    compileall.compile_dir(Path(kernel_code.__file__).parent, quiet=1)  # as pip does
     with tempfile.TemporaryDirectory() as home:
         number = make_long_run(Path(home), count)
         environment = os.environ | {"OPENKERNEL_HOME": home}
@@ -78,11 +87,7 @@ def main() -> None:
         report("Terminal app", [open_terminal(number, count, environment) for _ in repeats])
         with dashboard(environment=environment) as url, chromium() as browser:
             link = f"{url}/#/run/{number}/trajectory"
-            cold = []
-            for _ in repeats:
-                with browser.new_context() as context:
-                    cold.append(open_page(context, link))
-            report("Dashboard, nothing cached", cold)
+            report("Dashboard, nothing cached", [open_page(browser, link) for _ in repeats])
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
-"""Packs the store of an OPENKERNEL_HOME into recorded/, which `--example` opens.
+"""Packs what bench/record_example.py recorded into recorded/, which `--example` opens.
 
-    python scripts/pack_recording.py HOME --reference examples/loop/reference.py
+    python scripts/pack_recording.py OUT
 
-It leaves out the tuner's cache and the recording machine's folders, and changes no figure.
+It leaves out what the apps never show, such as prompts and the tuner's cache, and the recording
+machine's folders. It changes no figure.
 """
 
 import argparse
@@ -12,27 +13,40 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-PACKED = Path(__file__).parent.parent / "recorded/store.sql"
+RECORDED = Path(__file__).parent.parent / "recorded"
+SWEEP = "examples/sweep.json"
+UNSHOWN = """
+    DELETE FROM tuning_cache;
+    DELETE FROM events WHERE kind IN ('strategy', 'verdict');
+    DELETE FROM search_state WHERE kind = 'fact' AND name = 'ranking';
+    INSERT INTO sources VALUES('', '');
+    UPDATE model_calls SET system = '', prompt = '';
+    DELETE FROM sources WHERE hash != '' AND hash NOT IN (SELECT source FROM experiments);
+    UPDATE runs SET settings = json_remove(settings, '$.models.base_url');
+"""
 
 
-def dump(home: Path, reference: str) -> str:
+def dump(home: Path) -> str:
     with tempfile.TemporaryDirectory() as folder:
         for file in home.glob("store.sqlite*"):
             shutil.copyfile(file, Path(folder, file.name))
         with closing(sqlite3.connect(Path(folder, "store.sqlite"))) as store:
-            store.execute("DELETE FROM tuning_cache")
-            store.execute(
-                "UPDATE runs SET reference = ?1, result = json_replace(result, '$.reference', ?1), "
-                "settings = json_remove(settings, '$.out', '$.loop.out', '$.kernel')",
-                [reference],
-            )
+            store.executescript(UNSHOWN)
             (version,) = store.execute("PRAGMA user_version").fetchone()
             return "\n".join([*store.iterdump(), f"PRAGMA user_version = {version};\n"])
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("home", type=Path)
-    parser.add_argument("--reference", required=True, help="its path within this project")
-    arguments = parser.parse_args()
-    PACKED.write_text(dump(arguments.home, arguments.reference))
+    parser.add_argument("out", type=Path)
+    out = parser.parse_args().out
+    folders = (out / "folders.txt").read_text().splitlines()
+    for name, text in [("store.sql", dump(out / "home")), (SWEEP, (out / SWEEP).read_text())]:
+        for folder in folders:
+            text = text.replace(f"{folder}/", "")
+        (RECORDED / name).parent.mkdir(exist_ok=True)
+        (RECORDED / name).write_text(text)
+
+
+if __name__ == "__main__":
+    main()

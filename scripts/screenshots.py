@@ -62,8 +62,10 @@ async def terminal_screens(size: tuple[int, int], names: list[str]) -> dict[str,
 def take(page: Any, link: str, file: Path) -> None:
     page.goto(link)
     page.wait_for_selector(".card")
-    page.wait_for_timeout(4000 if "landscape" in link else 1500)
-    page.screenshot(path=file)
+    page.wait_for_timeout(500)
+    page.wait_for_selector(".chart:empty", state="detached")
+    page.wait_for_timeout(3000 if "landscape" in link else 500)
+    page.screenshot(path=file, full_page=file.name != "dashboard.png")
 
 
 def main() -> None:
@@ -76,7 +78,7 @@ def main() -> None:
     screens = {"terminal": whole}
     for size in [(80, 24), (124, 34)] if arguments.all else []:
         screens |= asyncio.run(terminal_screens(size, list(SCREENS)))
-    paths = ["runs", "skills", *(f"{run}/{view}" for view in RUN_VIEWS)]
+    paths = ["runs", "skills", "sweep/1", *(f"{run}/{view}" for view in RUN_VIEWS)]
 
     with dashboard("--example") as url, chromium() as browser:
         page = browser.new_page(viewport={"width": 1440, "height": 900})

@@ -1,7 +1,7 @@
-// What the run spent: money and tokens on model calls, and time in each phase.
+// What the run spent: money, tokens on model calls, and time in each phase.
 
-import { caption, card, el, empty, fill, meter } from "./dom.js";
-import { count, dollars } from "./format.js";
+import { caption, card, el, empty, fill, meter, tiles } from "./dom.js";
+import { count, dollars, spending } from "./format.js";
 import { Chart, axis, color } from "./plot.js";
 import { sortedTable } from "./table.js";
 
@@ -40,7 +40,7 @@ const COLUMNS = [
 ];
 
 // In dollars, or in tokens where the calls were free or have no price.
-function spending(calls) {
+function figure(calls) {
   const inDollars = isPriced(calls) && total(calls, "cost_usd") > 0;
   let spent = 0;
   const points = calls.map((call, place) => {
@@ -88,17 +88,25 @@ function phases(seconds) {
   );
 }
 
-export function costView(root, run) {
+export function view(root, run) {
   const chart = new Chart();
-  const [holder, table, time] = [el("div"), el("div"), el("div")];
-  fill(root, card("Model calls", holder, table), card("Time by phase", time));
+  const [sums, holder, table, time] = [el("div"), el("div"), el("div"), el("div")];
+  fill(root, card("Cost", sums), card("Model calls", holder, table), card("Time by phase", time));
 
   return async () => {
+    const { cost_usd, gpu_dollars } = run.facts;
+    fill(
+      sums,
+      tiles([
+        ["in all", spending(run.facts)],
+        ["model calls", dollars(cost_usd)],
+        ["GPU rent", gpu_dollars == null ? "none" : dollars(gpu_dollars)],
+      ]),
+    );
     const seconds = run.facts.result?.seconds;
     fill(time, seconds ? phases(seconds) : empty("The phases' times come with a search's result."));
     const calls = await run.part("calls");
-    if (calls.length === 0)
-      return fill(holder, empty("No model was called, so this run cost nothing."));
+    if (calls.length === 0) return fill(holder, empty("No model was called."));
     const keyOf = ({ role, model }) => `${role} ${model}`;
     const rows = [...new Set(calls.map(keyOf))].map((key) =>
       calls.filter((call) => keyOf(call) === key),
@@ -110,6 +118,6 @@ export function costView(root, run) {
       isEstimated && caption("Some counts of tokens are estimates."),
     );
     if (!chart.element.isConnected) fill(holder, chart.element);
-    await chart.draw(...spending(calls));
+    await chart.draw(...figure(calls));
   };
 }

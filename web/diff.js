@@ -9,7 +9,13 @@ import { SHARE_NAMES } from "./run.js";
 
 const CONTEXT_LINES = 3;
 const MOST_ROWS = 6000;
+const MOST_INDENT = 16;
 const textOf = (tokens) => tokens.map(({ text }) => text).join("");
+
+// A line that wraps goes on under its own start.
+const hanging = (tokens) => ({
+  style: `--indent: ${Math.min(textOf(tokens).search(/\S|$/), MOST_INDENT) + 2}ch`,
+});
 
 // In a changed line, marks the words that the line across from it lacks.
 function code(tokens, across) {
@@ -43,7 +49,7 @@ function sideBySide(old, fresh, isWhole) {
       ? [el("td.line.absent"), el("td.absent")]
       : [
           el(`td.line.${kind}`, index + 1),
-          el(`td.${kind}`, code(lines[index], kind !== "same" && across)),
+          el(`td.${kind}`, hanging(lines[index]), code(lines[index], kind !== "same" && across)),
         ];
   const shown = [];
   let hidden = 0;
@@ -136,7 +142,7 @@ function picker(run, label, name, details) {
   );
 }
 
-export function diffView(root, run) {
+export function view(root, run) {
   let drawn = null;
   return async () => {
     const fresh = await run.selectedDetails();
@@ -151,7 +157,7 @@ export function diffView(root, run) {
     if (run.experiments.length < 2) {
       const rows = highlight(fresh)
         .slice(0, MOST_ROWS)
-        .map((line, i) => el("tr", el("td.line", i + 1), el("td", code(line))));
+        .map((line, i) => el("tr", el("td.line", i + 1), el("td", hanging(line), code(line))));
       return fill(
         root,
         card(

@@ -1,9 +1,12 @@
 // Builds elements. A string only ever becomes a text node, so nothing from a run is markup.
 
 // `name` is a tag with its classes: "div.card.wide".
-export function el(name, ...parts) {
+export const el = (name, ...parts) => build("http://www.w3.org/1999/xhtml", name, parts);
+export const svg = (name, ...parts) => build("http://www.w3.org/2000/svg", name, parts);
+
+function build(namespace, name, parts) {
   const [tag, ...classes] = name.split(".");
-  const element = document.createElement(tag);
+  const element = document.createElementNS(namespace, tag);
   element.classList.add(...classes);
   const attributes = parts[0]?.constructor === Object ? parts.shift() : {};
   for (const [key, value] of Object.entries(attributes)) {
@@ -17,6 +20,11 @@ export function fill(element, ...children) {
   const kept = children.flat(Infinity).filter((child) => child != null && child !== false);
   element.replaceChildren(...kept);
   return element;
+}
+
+// Before an element that may hold Plotly's charts is emptied.
+export function releaseCharts(element) {
+  for (const chart of element.querySelectorAll(".js-plotly-plot")) Plotly.purge(chart);
 }
 
 export const empty = (text) => el("p.empty", text);

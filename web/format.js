@@ -6,7 +6,7 @@ export const digits = (value, count = 4) => String(Number(value.toPrecision(coun
 export const times = known((speedup) => `${speedup.toFixed(speedup < 100 ? 2 : 0)}×`);
 export const milliseconds = known((ms) => `${digits(ms)} ms`);
 export const percent = known((share) => `${Math.round(100 * share)}%`);
-export const count = known((number) => number.toLocaleString("en-US"));
+export const count = known((number) => String(number).replace(/\B(?=(\d{3})+$)/g, ","));
 export const stem = (path) =>
   path
     .split("/")
@@ -17,6 +17,15 @@ export const gpuName = known((name) => name.replace(/^NVIDIA /, ""));
 export function dollars(cost) {
   return cost == null ? "no price" : `$${cost.toFixed(cost > 0 && cost < 0.1 ? 4 : 2)}`;
 }
+
+// Model calls and the GPU's rent. Where a model has no price, the rent is all that is known.
+export const spent = ({ cost_usd, gpu_dollars }) =>
+  cost_usd == null && !gpu_dollars ? null : (cost_usd ?? 0) + (gpu_dollars ?? 0);
+export const spending = (facts) =>
+  `${facts.cost_usd == null && facts.gpu_dollars ? "over " : ""}${dollars(spent(facts))}`;
+
+export const figuresOf = (run, { ms, outcome }) =>
+  [times(run.speedup(ms)), milliseconds(ms), outcome].filter(Boolean).join(" · ");
 
 export function clock(seconds) {
   const whole = Math.round(seconds);

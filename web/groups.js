@@ -53,7 +53,7 @@ function launches({ profile }) {
   return kernels.length > 0 && card("Launches in its profile", el("ol.groups", kernels.map(item)));
 }
 
-export function groupsView(root, run) {
+export function view(root, run) {
   return async () => {
     const details = await run.selectedDetails();
     if (!details) return fill(root, card("Fusion groups", empty("There is no plan yet.")));

@@ -31,7 +31,7 @@ function gauges(run, details) {
 export function inspect(run, details) {
   if (!details) return empty("Nothing to show yet.");
   const { number, outcome, time_ms, verdict, diagnosis } = details;
-  const speedup = outcome === "failed" ? null : (verdict?.speedup ?? run.speedup(time_ms));
+  const speedup = outcome === "failed" ? null : (run.speedup(time_ms) ?? verdict?.speedup);
   return [
     el("h2", number ? `Experiment ${number}` : "The result", number > 0 && badge(outcome)),
     number > 0 && el("p.prose", details.change),

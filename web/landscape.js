@@ -2,8 +2,9 @@
 
 import { caption, card, chooser, el, empty, fill } from "./dom.js";
 import { milliseconds, settings } from "./format.js";
-import { Chart, asText, axis, color, extent } from "./plot.js";
+import { Chart, asText, axis, color } from "./plot.js";
 import { choose, route } from "./route.js";
+import { extent } from "./scales.js";
 
 const KEY =
   "Lower is faster. Each point is the fastest that was measured with those two values; other fields " +
@@ -125,7 +126,7 @@ function figure(run, { x, y, z, tries }) {
   return [traces, { scene, showlegend: false, margin: { l: 0, r: 0, t: 0, b: 0 } }];
 }
 
-export function landscapeView(root, run) {
+export function view(root, run) {
   const chart = new Chart();
   const [controls, holder] = [el("div.controls"), el("div")];
   fill(root, card("Optimization landscape", controls, holder));

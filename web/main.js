@@ -1,18 +1,18 @@
 // Opens the page that the address names, and keeps it up to date.
 
-import { Unreachable, get, isExport } from "./api.js";
-import { el, empty, fill } from "./dom.js";
-import { releaseCharts } from "./plot.js";
+import { Unreachable, get, isExport, load } from "./api.js";
+import { el, empty, fill, releaseCharts } from "./dom.js";
 import { route } from "./route.js";
-import { runPage } from "./run_page.js";
-import { runsPage } from "./runs.js";
-import { skillsPage } from "./skills.js";
-import { sweepPage } from "./sweep.js";
 import { restoreTheme, themeButton } from "./theme.js";
 
 const POLL_MS = 1000;
-// A page is {update(), draw()}. `update` fetches, and returns whether there is more to draw.
-const PAGES = { run: runPage, sweep: sweepPage, skills: skillsPage };
+// Each page's module. Its `page` returns {update(), draw()}, where `update` fetches, and returns
+// whether there is more to draw.
+const PAGES = new Map([
+  ["run", "run_page"],
+  ["sweep", "sweep"],
+  ["skills", "skills"],
+]);
 const [bar, notices, root] = ["bar", "notices", "page"].map((id) => document.getElementById(id));
 
 let listed = null;
@@ -48,7 +48,7 @@ function drawBar() {
 
 function drawNotices(trouble) {
   const recorded =
-    "Recorded on an H100, not on this machine. Its edits were written in advance.";
+    "Recorded on an H100, not on this machine. The model's replies were scripted.";
   fill(
     notices,
     listed?.recorded && el("p.notice", recorded),
@@ -59,12 +59,12 @@ function drawNotices(trouble) {
 async function show(isPoll) {
   const { page, id } = route();
   const isNew = open?.key !== `${page}/${id}`;
-  if (isNew) {
-    releaseCharts(root);
-    const make = Object.hasOwn(PAGES, page) ? PAGES[page] : runsPage;
-    open = { key: `${page}/${id}`, ...make(fill(root), id, () => listed) };
-  }
   try {
+    if (isNew) {
+      const module = await load(PAGES.get(page) ?? "runs");
+      releaseCharts(root);
+      open = { key: `${page}/${id}`, ...module.page(fill(root), id, () => listed) };
+    }
     let changed = !isPoll;
     if (isNew || isPoll) {
       const before = listed;

@@ -1,27 +1,26 @@
 // Plotly in the page's colours. A point's `customdata` is the experiment that a click selects.
 
 import { el } from "./dom.js";
-import { milliseconds, times } from "./format.js";
+import { figuresOf } from "./format.js";
 import { select } from "./route.js";
+import { MOST_MARKS, evenShare, logTicks, thinned } from "./scales.js";
 
-const MOST_MARKS = 800;
-const GRID = { columns: 70, rows: 28 };
 const MARKS = {
   trial: { symbol: "circle-open", size: 9, line: { width: 1.8 } },
   discard: { symbol: "circle", size: 9 },
-  failed: { symbol: "x", size: 9 },
   keep: { symbol: "diamond", size: 12 },
 };
 
-// Running Plotly's script blocks the page, so it waits until all else has been painted.
+// Running Plotly's script blocks the page, so it waits until all else has been painted. An export
+// holds the script's text, and a served page its address.
 async function loadPlotly() {
   if (window.Plotly) return;
   await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+  const { text, dataset } = document.getElementById("plotly");
+  if (text) return document.head.append(el("script", text));
   await new Promise((onload, reject) => {
     const onerror = () => reject(new Error("Plotly could not be loaded. Reload the page."));
-    document.head.append(
-      el("script", { src: document.getElementById("plotly").href, onload, onerror }),
-    );
+    document.head.append(el("script", { src: dataset.src, onload, onerror }));
   });
 }
 
@@ -45,31 +44,14 @@ export const axis = (title, rest = {}) => ({
   ...rest,
 });
 
-// Round numbers between two values, since Plotly's own logarithmic ticks are bare digits.
-export function logAxis(title, low, high, suffix = "") {
-  const decades = Math.log10(high / low);
-  const factors =
-    decades > 3 ? [1] : decades > 1.3 ? [1, 2, 5] : decades > 0.5 ? [1, 1.5, 2, 3, 4, 5, 7] : null;
-  const tickvals = [];
-  for (let power = Math.floor(Math.log10(low)); factors && 10 ** power <= high; power++) {
-    tickvals.push(...factors.map((factor) => factor * 10 ** power));
-  }
+// Plotly's own logarithmic ticks are bare digits.
+export function logAxis(title, low, high) {
   const range = [Math.log10(low), Math.log10(high)];
-  const ticks = factors ? { tickvals } : {};
-  return axis(title, { type: "log", range, tickformat: ",~r", ticksuffix: suffix, ...ticks });
+  return axis(title, { type: "log", range, tickformat: ",~r", tickvals: logTicks(low, high) });
 }
 
-export function extent(values) {
-  return values.reduce(
-    ([low, high], v) => [Math.min(low, v), Math.max(high, v)],
-    [Infinity, -Infinity],
-  );
-}
-
-export function describe(run, { number, change, ms, outcome }) {
-  const figures = [times(run.speedup(ms)), milliseconds(ms), outcome].filter(Boolean);
-  return `<b>#${number}</b> ${asText(change)}<br>${figures.join(" · ")}`;
-}
+const describe = (run, each) =>
+  `<b>#${each.number}</b> ${asText(each.change)}<br>${figuresOf(run, each)}`;
 
 export class Chart {
   element = el("div.chart");
@@ -123,26 +105,15 @@ export class Chart {
     });
   }
 
-  // Of marks that would cover one another only one is drawn, and zooming in brings out the rest.
-  #thin(points, axes) {
-    this.thinned = points.length > MOST_MARKS;
-    if (!this.thinned) return points;
-    const { xaxis, yaxis } = this.#zoom ?? axes;
-    const place = (value, { type, range: [low, high] }, cells) =>
-      Math.floor((((type === "log" ? Math.log10(value) : value) - low) / (high - low)) * cells);
-    const cells = new Map();
-    for (const point of points) {
-      const [column, row] = [place(point.x, xaxis, GRID.columns), place(point.y, yaxis, GRID.rows)];
-      const cell = point.experiment.outcome === "keep" ? point : `${column} ${row}`;
-      const isInside = column >= 0 && column <= GRID.columns && row >= 0 && row <= GRID.rows;
-      if (isInside || cell === point) cells.set(cell, point);
-    }
-    return [...cells.values()];
-  }
-
-  // A trace for each outcome, and a ring around the selection. A point is {x, y, experiment}.
+  // A trace for each outcome, and a ring around the selection. A point is {x, y, experiment}, and
+  // both axes are logarithmic.
   marks(run, points, axes) {
-    const shown = this.#thin(points, axes);
+    const { xaxis, yaxis } = this.#zoom ?? axes;
+    const share = (value, { range }) => evenShare(Math.log10(value), range);
+    this.thinned = points.length > MOST_MARKS;
+    const shown = this.thinned
+      ? thinned(points, ({ x, y }) => [share(x, xaxis), share(y, yaxis)])
+      : points;
     const places = (some) => ({
       x: some.map(({ x }) => x),
       y: some.map(({ y }) => y),
@@ -172,7 +143,3 @@ export const ring = (places) => ({
   hoverinfo: "skip",
   showlegend: false,
 });
-
-export function releaseCharts(element) {
-  for (const chart of element.querySelectorAll(".js-plotly-plot")) Plotly.purge(chart);
-}

@@ -2,7 +2,8 @@
 
 import { caption, card, el, empty, fill } from "./dom.js";
 import { digits, milliseconds } from "./format.js";
-import { Chart, color, extent, logAxis } from "./plot.js";
+import { Chart, color, logAxis } from "./plot.js";
+import { extent } from "./scales.js";
 
 const ROOM_ACROSS = 4;
 const ROOM_UP = 1.4;
@@ -10,19 +11,20 @@ const KEY =
   "FLOPs are the reference's. A profiled candidate's bytes are those measured at DRAM; " +
   "any other stands at the least that the problem needs.";
 
-export function rooflineView(root, run) {
+export function view(root, run) {
   const chart = new Chart(plot);
   const holder = el("div");
   fill(root, card("Roofline", holder));
 
-  function plot() {
+  async function plot() {
+    const dramBytes = new Map(await run.part("traffic"));
     const { flops, bytes } = run.facts.roofline;
     const place = (ms, moved) => ({ x: flops / (moved || bytes), y: flops / ms / 1e9 });
     const points = run.experiments
       .filter(({ ms }) => ms)
       .map((experiment) => ({
         experiment,
-        ...place(experiment.ms, run.dramBytes.get(experiment.number)),
+        ...place(experiment.ms, dramBytes.get(experiment.number)),
       }));
     const others = run.baselines
       .filter(({ name }) => name !== "floor")
@@ -63,7 +65,16 @@ export function rooflineView(root, run) {
       arrowcolor: color(shade),
       font: { color: color(shade) },
     }));
-    return chart.draw([roofs, ...chart.marks(run, points, axes)], { ...axes, annotations: labels });
+    const squares = {
+      x: others.map(({ x }) => x),
+      y: others.map(({ y }) => y),
+      mode: "markers",
+      marker: { symbol: "square", size: 8, color: others.map((each) => color(each.color)) },
+      hoverinfo: "skip",
+      showlegend: false,
+    };
+    const traces = [roofs, squares, ...chart.marks(run, points, axes)];
+    return chart.draw(traces, { ...axes, annotations: labels });
   }
 
   return async () => {

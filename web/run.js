@@ -10,7 +10,6 @@ export class Run {
   notes = [];
   intents = [];
   strategies = [];
-  dramBytes = new Map(); // of each experiment that was profiled
   leaders = []; // each experiment that became the best so far
   #event = 0;
   #toldIntents = new Set();
@@ -34,7 +33,6 @@ export class Run {
     if (news.notes) {
       this.intents = news.intents;
       this.strategies = news.strategies;
-      this.dramBytes = new Map(news.profiled);
       const isNew = ({ role, number }) =>
         role !== "intent" || (!this.#toldIntents.has(number) && this.#toldIntents.add(number));
       this.notes = [...this.notes, ...news.notes.filter(isNew)].slice(-MOST_NOTES);
@@ -59,7 +57,7 @@ export class Run {
     }
   }
 
-  // "calls", "schedules" or "experiment/N", asked for once until the run changes.
+  // "calls", "schedules", "traffic" or "experiment/N", asked for once until the run changes.
   part(name) {
     if (!this.#answers.has(name)) {
       const answer = get(`run/${this.id}/${name}`);
@@ -99,10 +97,15 @@ export class Run {
     return this.facts.eager_ms && ms ? this.facts.eager_ms / ms : null;
   }
 
+  // What speedups are over. A CUDA file may be its own reference.
+  get baseline() {
+    return this.facts.reference.endsWith(".cu") ? "the reference" : "eager";
+  }
+
   get baselines() {
     const { eager_ms, compile_ms, roofline } = this.facts;
     return [
-      { name: "eager", ms: eager_ms, color: "muted" },
+      { name: this.baseline, ms: eager_ms, color: "muted" },
       { name: "torch.compile", ms: compile_ms, color: "violet" },
       { name: "floor", ms: roofline?.t_min_ms, color: "cyan" },
     ].filter(({ ms }) => ms);

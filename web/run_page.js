@@ -1,30 +1,24 @@
 // One run: its heading, one of its views, and the experiments beside it.
 
-import { Unreachable } from "./api.js";
-import { costView } from "./cost.js";
-import { diffView } from "./diff.js";
-import { badge, el, empty, fill, tiles } from "./dom.js";
-import { clock, count, dollars, gpuName, milliseconds, percent, stem, times } from "./format.js";
-import { groupsView } from "./groups.js";
+import { Unreachable, load } from "./api.js";
+import { badge, el, empty, fill, releaseCharts, tiles } from "./dom.js";
+import { clock, count, gpuName, milliseconds, percent, spending, stem, times } from "./format.js";
 import { inspect } from "./inspector.js";
-import { landscapeView } from "./landscape.js";
 import { experimentLog } from "./log.js";
-import { releaseCharts } from "./plot.js";
-import { rooflineView } from "./roofline.js";
 import { route } from "./route.js";
 import { Run } from "./run.js";
-import { strategiesView } from "./strategies.js";
-import { trajectoryView } from "./trajectory.js";
 
-// A view takes its element and the run, and returns the function that draws it.
+const LOAD_REST_MS = 2000;
+// Each is a module of that name, loaded when it is first shown. Its `view` takes an element and the
+// run, and returns the function that draws it.
 const VIEWS = new Map([
-  ["trajectory", ["Trajectory", trajectoryView]],
-  ["roofline", ["Roofline", rooflineView]],
-  ["landscape", ["Landscape", landscapeView]],
-  ["strategies", ["Strategies", strategiesView]],
-  ["diff", ["Diff", diffView]],
-  ["groups", ["Fusion groups", groupsView]],
-  ["cost", ["Cost", costView]],
+  ["trajectory", "Trajectory"],
+  ["roofline", "Roofline"],
+  ["landscape", "Landscape"],
+  ["strategies", "Strategies"],
+  ["diff", "Diff"],
+  ["groups", "Fusion groups"],
+  ["cost", "Cost"],
 ]);
 
 function heading(run) {
@@ -38,13 +32,13 @@ function heading(run) {
   ];
   const figures = result.speedup
     ? [
-        ["vs eager", times(result.speedup)],
+        [`vs ${run.baseline}`, times(result.speedup)],
         ["vs torch.compile", times(result.speedup_vs_compile)],
         ["a call", milliseconds(result.t_new_ms)],
         ["of the roofline", percent(result.roofline_frac)],
       ]
     : [
-        ["vs eager, so far", times(run.speedup(run.best?.ms))],
+        [`vs ${run.baseline}, so far`, times(run.speedup(run.best?.ms))],
         ["a call, so far", milliseconds(run.best?.ms)],
       ];
   return [
@@ -61,7 +55,7 @@ function heading(run) {
       !(result.beats_pytorch && !(result.speedup_vs_compile < 1)) &&
         el("p", result.headline ?? result.feedback),
     ),
-    tiles([...figures, ["elapsed", clock(facts.seconds)], ["cost", dollars(facts.cost_usd)]]),
+    tiles([...figures, ["elapsed", clock(facts.seconds)], ["cost", spending(facts)]]),
   ];
 }
 
@@ -75,13 +69,15 @@ async function attempt(draw, fail) {
   }
 }
 
-export function runPage(root, id) {
+export function page(root, id) {
   const run = new Run(id);
   const [head, tabs, view] = [el("div.heading"), el("nav.tabs"), el("div.view")];
   const [logTitle, inspector] = [el("h2"), el("section.card.inspector")];
   const log = experimentLog(run);
   const side = el("aside", el("section.card.log-card", logTitle, log.element), inspector);
   let shown = {};
+  // So that they open at once, and even after the server has gone.
+  setTimeout(() => VIEWS.forEach((_, name) => load(name).catch(() => {})), LOAD_REST_MS);
 
   async function update() {
     const changed = await run.update();
@@ -93,9 +89,10 @@ export function runPage(root, id) {
     const { query, view: wanted } = route();
     const name = VIEWS.has(wanted) ? wanted : "trajectory";
     const selection = query.has("e") ? `?e=${Number(query.get("e"))}` : "";
+    const module = await load(name);
     if (!head.isConnected) fill(root, head, tabs, el("div.columns", view, side));
-    document.title = `${stem(run.facts.reference)} · ${VIEWS.get(name)[0]} · openkernel`;
-    const tab = ([key, [label]]) =>
+    document.title = `${stem(run.facts.reference)} · ${VIEWS.get(name)} · openkernel`;
+    const tab = ([key, label]) =>
       el(
         "a",
         { href: `#/run/${id}/${key}${selection}`, "aria-current": key === name && "page" },
@@ -107,16 +104,18 @@ export function runPage(root, id) {
     if (shown.name !== name) {
       releaseCharts(view);
       view.dataset.view = name;
-      shown = { name, draw: VIEWS.get(name)[1](fill(view), run) };
+      shown = { name, draw: module.view(fill(view), run) };
     }
-    await attempt(
-      async () => fill(inspector, inspect(run, await run.selectedDetails())),
-      (message) => fill(inspector, message),
-    );
-    await attempt(shown.draw, (message) => {
-      shown = {};
-      fill(view, message);
-    });
+    await Promise.all([
+      attempt(
+        async () => fill(inspector, inspect(run, await run.selectedDetails())),
+        (message) => fill(inspector, message),
+      ),
+      attempt(shown.draw, (message) => {
+        shown = {};
+        fill(view, message);
+      }),
+    ]);
   }
 
   return { update, draw };

@@ -1,7 +1,7 @@
 // The list of runs.
 
 import { badge, caption, el, empty, fill } from "./dom.js";
-import { count, dollars, gpuName, stem, times } from "./format.js";
+import { count, gpuName, spending, spent, stem, times } from "./format.js";
 import { sortedTable } from "./table.js";
 
 const dates = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
@@ -25,13 +25,13 @@ const COLUMNS = [
   { name: "vs eager", value: (run) => run.speedup, show: timed, isNumber: true },
   { name: "vs compile", value: (run) => run.speedup_vs_compile, show: times, isNumber: true },
   { name: "Experiments", value: (run) => run.experiments, show: count, isNumber: true },
-  { name: "Cost", value: (run) => run.cost_usd, show: dollars, isNumber: true },
+  { name: "Cost", value: spent, show: (_, run) => spending(run), isNumber: true },
   { name: "Model", value: (run) => run.model },
   { name: "GPU", value: (run) => gpuName(run.gpu) },
   { name: "Started", value: (run) => run.started_at, show: (at) => dates.format(new Date(at)) },
 ];
 
-export function runsPage(root, _, listed) {
+export function page(root, _, listed) {
   const draw = () => {
     const { runs, total } = listed();
     document.title = "Runs · openkernel";

@@ -1,9 +1,15 @@
 // The skill library.
 
 import { get } from "./api.js";
-import { badge, el, empty, facts, fill } from "./dom.js";
+import { badge, caption, el, empty, facts, fill } from "./dom.js";
 import { digits, milliseconds, settings } from "./format.js";
 import { sortedTable } from "./table.js";
+
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const sizesOf = ({ sizes }) =>
+  Object.entries(sizes)
+    .map(([name, size]) => `${name.replaceAll("_", " ")} ${size < 1e5 ? digits(size, 5) : compact.format(size)}`)
+    .join(" · ");
 
 function more({ approach, trigger, choices, evidence, template, author }) {
   const lines = (items, show) => items.map(show).join("\n");
@@ -13,7 +19,6 @@ function more({ approach, trigger, choices, evidence, template, author }) {
     facts([
       ["GPU", trigger.gpu],
       ["Operators", trigger.operators.join(", ")],
-      ["Sizes", settings(trigger.sizes)],
       ["Author", author],
       [
         "Choices",
@@ -41,13 +46,17 @@ const COLUMNS = [
     value: (skill) => (skill.warning ? "warning" : skill.kind),
     show: (kind) => badge(kind),
   },
-  { name: "For", value: (skill) => skill.trigger.subject },
+  {
+    name: "For",
+    value: (skill) => skill.trigger.subject,
+    show: (subject, { trigger }) => [subject, caption(sizesOf(trigger))],
+  },
   { name: "Approach", value: (skill) => skill.approach, show: (_, skill) => more(skill) },
   { name: "Wins", value: (skill) => skill.wins, isNumber: true },
   { name: "Losses", value: (skill) => skill.losses, isNumber: true },
 ];
 
-export function skillsPage(root) {
+export function page(root) {
   let skills = null;
   async function update() {
     const before = JSON.stringify(skills);

@@ -128,8 +128,8 @@ function frontier(run) {
       ...places(own),
       name: status,
       mode: "markers+text",
-      text: own.map((each) => (named.includes(each) ? `  ${asText(each.name.slice(0, 40))}` : "")),
-      textposition: "middle right",
+      text: own.map((each) => (named.includes(each) ? asText(each.name.slice(0, 40)) : "")),
+      textposition: "bottom right",
       marker: {
         color: color(shade),
         opacity: 0.85,
@@ -160,14 +160,15 @@ function frontier(run) {
         range: [0.5, 1.3 * last + 0.5],
         dtick: last < 15 ? 1 : undefined,
       }),
-      yaxis: axis(run.facts.eager_ms ? "Speedup over eager" : "Calls a second", {
+      yaxis: axis(run.facts.eager_ms ? `Speedup over ${run.baseline}` : "Calls a second", {
         range: [0, 1.15 * top],
+        ticksuffix: run.facts.eager_ms ? "×" : "",
       }),
     },
   ];
 }
 
-export function strategiesView(root, run) {
+export function view(root, run) {
   const chart = new Chart();
   const [holder, branches] = [el("div"), el("div")];
   fill(root, card("Pareto frontier", holder), card("Strategy tree", branches));

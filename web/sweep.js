@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { badge, caption, card, chooser, el, empty, fill, tiles } from "./dom.js";
-import { count, dollars, milliseconds, percent, times } from "./format.js";
+import { count, milliseconds, percent, spending, times } from "./format.js";
 import { Chart, axis, color } from "./plot.js";
 import { choose, route } from "./route.js";
 import { sortedTable } from "./table.js";
@@ -78,7 +78,7 @@ function curves(rows) {
   ];
 }
 
-export function sweepPage(root, id, listed) {
+export function page(root, id, listed) {
   const chart = new Chart();
   const [head, holder, table] = [el("div.heading"), el("div"), el("div")];
   let sweep = null;
@@ -118,7 +118,7 @@ export function sweepPage(root, id, listed) {
         ["vs eager, geometric mean", times(score.vs_eager?.geometric_mean)],
         ["vs compile, geometric mean", times(score.vs_compile?.geometric_mean)],
         ["fast_1 vs eager", percent(score.vs_eager?.fast_1)],
-        ["cost", !folder && dollars(summary.cost_usd)],
+        ["cost", !folder && spending(summary)],
       ]),
     );
     fill(table, sortedTable(COLUMNS, rows));

@@ -98,7 +98,9 @@ class Sitting {
     const auto floor_ms = loop_.roofline ? std::optional(loop_.roofline->t_min_ms) : std::nullopt;
     for (size_t number = store.run(run_.id()).experiments; number < loop_.versions.size();
          ++number) {
-      store.add_experiment(run_.id(), record_of(loop_.versions[number].measured, "", floor_ms));
+      ExperimentRecord record = record_of(loop_.versions[number].measured, "", floor_ms);
+      record.change = name_of(number) + ": " + record.change;  // as experiments count from 1
+      store.add_experiment(run_.id(), record);
     }
     const Json first = Json::parse(loop_.versions.front().measured.verdict);
     const Json baselines{{"eager_ms", first["t_ref_ms"]}, {"compile_ms", first["t_compile_ms"]}};

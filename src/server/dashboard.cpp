@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <charconv>
 
 #include "llm/text.h"
@@ -27,6 +28,10 @@ constexpr const char* kPolicy =
     "default-src 'none'; style-src 'self' 'unsafe-inline'; img-src data: blob:; base-uri 'none'; "
     "form-action 'none'; ";
 constexpr const char* kLinksMark = "<!-- links -->";
+// What a run's first view imports. Naming them in the page saves a round trip for each level.
+constexpr std::array kFirstModules{"api",      "dom",        "route",  "theme",
+                                   "run_page", "run",        "format", "inspector",
+                                   "log",      "trajectory", "scales", "scatter"};
 
 std::string page_with(const std::string& links) {
   return text::replaced(std::string(embedded_web().at("index.html")), kLinksMark, links);
@@ -92,15 +97,12 @@ class Dashboard : public HttpService {
     return {.body = views_.answer(path)};
   }
 
-  // Naming every module here saves a round trip for each level of imports.
   std::string links() const {
-    std::string html = fmt::format(
-        R"(<link rel="stylesheet" href="style.css"><link id="plotly" rel="preload" as="script" href="{}">)",
-        plotly_path_);
-    for (const auto& [name, content] : files_) {
-      if (name.ends_with(".js"))
-        html += fmt::format(R"(<link rel="modulepreload" href="{}">)", name);
-    }
+    std::string html =
+        fmt::format(R"(<link rel="stylesheet" href="style.css"><meta id="plotly" data-src="{}">)",
+                    plotly_path_);
+    for (const char* name : kFirstModules)
+      html += fmt::format(R"(<link rel="modulepreload" href="{}.js">)", name);
     return html + R"(<script type="module" src="main.js"></script>)";
   }
 
@@ -162,7 +164,7 @@ std::string export_dashboard(Views& views, const std::string& plotly, std::optio
 <style>{}</style>
 <script type="importmap">{{"imports":{{{}}}}}</script>
 <script type="application/json" id="snapshot">{}</script>
-<script>{}</script>
+<script type="text/plain" id="plotly">{}</script>
 <script type="module">import "main.js";</script>)",
       kPolicy, files.at("style.css"), imports, data, plotly));
 }

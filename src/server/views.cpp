@@ -23,6 +23,7 @@ constexpr int kViewsVersion = 1;
 constexpr int64_t kMostRunsListed = 1000;
 constexpr int64_t kMostRunsExported = 300;
 constexpr int64_t kMostSourcesExported = 500;  // of one run
+constexpr const char* kRecordedSweep = "examples/sweep.json";
 
 std::shared_ptr<const Path> unpack_recording() {
   std::string name = fs::temp_directory_path() / "openkernel-example-XXXXXX";
@@ -34,7 +35,10 @@ std::shared_ptr<const Path> unpack_recording() {
     fs::remove_all(*path, ignored);
     delete path;
   });
-  Database(*folder / "store.sqlite").run_script(std::string(embedded_recorded().at("store.sql")));
+  const EmbeddedFiles files = embedded_recorded();
+  Database(*folder / "store.sqlite").run_script(std::string(files.at("store.sql")));
+  fs::create_directories((*folder / kRecordedSweep).parent_path());
+  write_file(*folder / kRecordedSweep, files.at(kRecordedSweep));
   return folder;
 }
 
@@ -82,6 +86,7 @@ std::string Views::answer(const std::string& path) {
   if (shape == "/api/run/N/since/N/N") return reader_.run(run, {numbers[1], numbers[2]});
   if (shape == "/api/run/N/experiment/N") return reader_.experiment(run, numbers[1]);
   if (shape == "/api/run/N/schedules") return reader_.schedules(run);
+  if (shape == "/api/run/N/traffic") return reader_.traffic(run);
   if (shape == "/api/run/N/calls") return reader_.calls(run);
   throw InputError("there is nothing at " + path + ".");
 }
@@ -139,7 +144,7 @@ std::string Views::snapshot(std::optional<RunId> only) {
   for (const RunRecord& run :
        only ? std::vector{reader_.store().run(*only)} : reader_.store().runs(kMostRunsExported)) {
     const std::string path = fmt::format("/api/run/{}", static_cast<int64_t>(run.id));
-    for (const char* part : {"", "/schedules", "/calls"}) add(path + part);
+    for (const char* part : {"", "/schedules", "/traffic", "/calls"}) add(path + part);
     if (run.result != "null") add(path + "/experiment/0");
     for (const int64_t number : reader_.leading_experiments(run.id, kMostSourcesExported)) {
       add(fmt::format("{}/experiment/{}", path, number));

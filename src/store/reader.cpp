@@ -21,7 +21,9 @@ constexpr const char* kRuns = R"(
     'experiments', (SELECT count(*) FROM experiments WHERE run = runs.id),
     'model_calls', (SELECT count(*) FROM model_calls WHERE run = runs.id),
     'cost_usd', (SELECT iif(count(*) = count(cost_usd), total(cost_usd), NULL)
-                 FROM model_calls WHERE run = runs.id)))
+                 FROM model_calls WHERE run = runs.id),
+    'gpu_dollars', (SELECT value + 0 FROM search_state
+                    WHERE run = runs.id AND kind = 'fact' AND name = 'gpu_dollars')))
   FROM (SELECT * FROM runs WHERE ?2 IS NULL OR id = ?2 ORDER BY id DESC LIMIT ?1) AS runs)";
 
 // Where a run has no facts, its result or its first verdict stands in for them. Here and below, a
@@ -59,21 +61,23 @@ constexpr const char* kFacts = R"(
   FROM runs WHERE id = ?1)";
 
 // A timed round of the compiler is not checked, and so is neither kept nor discarded.
+// The details are long, so they are read only where there is no time.
 #define OUTCOME                                                                          \
-  "CASE WHEN kept THEN 'keep' WHEN correct = 0 OR details ->> 'stage' = 'runtime' "      \
-  "THEN 'failed' WHEN time_ms IS NULL THEN 'untimed' WHEN correct IS NULL THEN 'trial' " \
-  "ELSE 'discard' END"
+  "CASE WHEN kept THEN 'keep' WHEN correct = 0 THEN 'failed' "                           \
+  "WHEN time_ms IS NULL THEN iif(details ->> 'stage' = 'runtime', 'failed', 'untimed') " \
+  "WHEN correct IS NULL THEN 'trial' ELSE 'discard' END"
 
 constexpr const char* kRows = R"(
-  SELECT json_group_array(json_array(number, parent, intent, time_ms, )" OUTCOME R"(, change))
-  FROM (SELECT * FROM experiments WHERE run = ? AND number > ? ORDER BY number))";
+  SELECT json_group_array(json_array(number, parent, intent, time_ms, outcome, change))
+  FROM (SELECT number, parent, intent, time_ms, )" OUTCOME R"( AS outcome, change
+        FROM experiments WHERE run = ? AND number > ? ORDER BY number))";
 
-// The bytes are null unless every kernel of the call has counters.
-constexpr const char* kProfiled = R"(
+// The shortest kernels get no counters. The bytes are null if those take over a tenth of the time.
+constexpr const char* kTraffic = R"(
   SELECT json_group_array(json_array(number, (
-    SELECT iif(count(*) = count(bytes), sum(bytes), NULL) FROM (
+    SELECT iif(total(ms) FILTER (WHERE bytes IS NULL) <= total(ms) / 10, sum(bytes), NULL) FROM (
       SELECT ((value ->> '$.counters.dram_read_bytes') + (value ->> '$.counters.dram_write_bytes'))
-             * (value ->> '$.launches.count') AS bytes
+             * (value ->> '$.launches.count') AS bytes, value ->> '$.launches.total_ms' AS ms
       FROM json_each(profile, '$.kernels') WHERE value ->> '$.launches.blocks' > 0))))
   FROM experiments WHERE run = ? AND instr(profile, 'dram_read_bytes'))";
 
@@ -197,9 +201,9 @@ std::string StoreReader::run(RunId run, Seen seen) {
   const std::string rows = text(kRows, {id, seen.experiments});
   json += fmt::format(R"(,"event":{},"experiments":{})", last_event, rows);
   if (seen.event == 0 || last_event != seen.event || rows != "[]") {
-    json += fmt::format(R"(,"notes":{},"profiled":{},"intents":{},"strategies":{})",
+    json += fmt::format(R"(,"notes":{},"intents":{},"strategies":{})",
                         text(kNotes, {id, seen.event, last_event, kMostNotes, seen.experiments}),
-                        text(kProfiled, {id}), text(kStates, {id, std::string("intent")}),
+                        text(kStates, {id, std::string("intent")}),
                         text(kStates, {id, std::string("strategy")}));
   }
   return json + "}";
@@ -225,6 +229,8 @@ std::vector<int64_t> StoreReader::leading_experiments(RunId run, int64_t most) {
 }
 
 std::string StoreReader::schedules(RunId run) { return text(kSchedules, {sql(run)}); }
+
+std::string StoreReader::traffic(RunId run) { return text(kTraffic, {sql(run)}); }
 
 std::string StoreReader::calls(RunId run) { return text(kCalls, {sql(run)}); }
 

@@ -32,6 +32,8 @@ class StoreReader {
   std::vector<int64_t> leading_experiments(RunId run, int64_t most);
   // Each timed schedule of each group.
   std::string schedules(RunId run);
+  // The bytes that each profiled experiment moved at DRAM.
+  std::string traffic(RunId run);
   std::string calls(RunId run);
   std::string skills();
   // The state file of each sweep that has made a run, the oldest first.

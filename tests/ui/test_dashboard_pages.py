@@ -1,18 +1,22 @@
-"""The dashboard in Chromium: on the H100's recording, and on the fake worker."""
+"""The dashboard in Chromium: on the H100's recording, and live on the fake worker."""
 
 import json
+import math
 import re
 from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
-from pretend_runs import make_hostile, searched_fixture  # noqa: F401
 from ui_support import (
+    LOOP,
     PATIENCE_S,
+    RECORDED,
     RECORDING,
     chromium,
     dashboard,
+    make_hostile,
     make_long_run,
+    rent_gpu,
 )
 
 TIMES = "\N{MULTIPLICATION SIGN}"
@@ -53,12 +57,6 @@ def served(fake):
     return dashboard(environment=environment)
 
 
-@pytest.fixture
-def pretend(fake, searched):
-    with served(fake) as url:
-        yield url
-
-
 def open_view(page, name):
     page.locator(".tabs").get_by_text(name).click()
     expect(page).to_have_title(re.compile(name))
@@ -86,19 +84,67 @@ def marks_of(traces):
     }
 
 
-def test_the_recording_is_labelled_and_shows_what_was_measured(page, example):
-    first = json.loads(RECORDING.experiments[0]["details"])["verdict"]
+def trajectory(page):
+    """The speedup of each mark and each baseline, as one reads it off the axis."""
+    expect(page.locator(".mark").first).to_be_attached()
+    ticks, marks, levels = page.evaluate("""() => {
+        const read = (selector, label) => [...document.querySelectorAll(selector)].map((each) =>
+            [label(each), each.getAttribute("y") ?? each.getAttribute("d").split(/[ ,hm]/)[1]]);
+        return [read(".tick", (tick) => parseFloat(tick.textContent)),
+                read(".mark", (mark) => Number(mark.dataset.number)),
+                read(".level path", (line) => line.nextSibling.textContent.split(" ")[0])];
+    }""")
+    (low, bottom), (high, top) = [(math.log(value), float(y)) for value, y in (ticks[0], ticks[-1])]
+    return [
+        {key: math.exp(low + (high - low) * (float(y) - bottom) / (top - bottom)) for key, y in all}
+        for all in (marks, levels)
+    ]
+
+
+def point_at(page, number):
+    box = page.locator(f".mark[data-number='{number}']").bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+
+
+def test_the_list_leads_to_the_recorded_trajectory_without_plotly(page, example):
+    result = RECORDING.result
     page.goto(example)
     expect(page.locator(".notice")).to_contain_text("Recorded on an H100")
-    page.locator("tbody a").click()
-    assert plotted(page, "keep")[0]["keep"]["y"] == pytest.approx(
-        [first["t_ref_ms"] / each["time_ms"] for each in RECORDING.experiments]
+    page.get_by_role("link", name="feed_forward").click()
+    expect(page.locator(".heading")).to_contain_text(f"{result['speedup']:.2f}{TIMES}vs eager")
+
+    marks, levels = trajectory(page)
+    assert len(marks) == len(RECORDING.experiments)
+    for each in RECORDING.timed:
+        assert marks[each["number"]] == pytest.approx(result["t_ref_ms"] / each["time_ms"])
+    times = {"eager": "t_ref_ms", "torch.compile": "t_compile_ms", "floor": "t_min_ms"}
+    assert levels == pytest.approx(
+        {name: result["t_ref_ms"] / result[key] for name, key in times.items()}
     )
-    expect(page.locator(".story")).to_contain_text(RECORDING.best["change"])
-    open_view(page, "Roofline")
-    assert marks_of(plotted(page, "roof: 3.35 TB/s")[0])[1][0] == pytest.approx(
-        first["arithmetic_intensity"]
+    expect(page.locator(".inspector")).to_contain_text(
+        f"L2 hits{RECORDING.counters['l2_hit_pct']:.0f}%"
     )
+    expect(page.locator(".story")).to_contain_text(RECORDING.experiments[-1]["reasoning"])
+    assert page.evaluate("window.Plotly") is None
+
+
+def test_the_roofline_has_every_timed_candidate(page, example):
+    result = RECORDING.result
+    page.goto(f"{example}/{RUN}/roofline")
+    traces, layout = plotted(page, "roof: 3.35 TB/s")
+    marks = marks_of(traces)
+
+    assert layout["xaxis"]["type"] == layout["yaxis"]["type"] == "log"
+    assert {n: y for n, (_, y) in marks.items()} == pytest.approx(
+        {each["number"]: result["flops"] / each["time_ms"] / 1e9 for each in RECORDING.timed}
+    )
+    assert marks[1][0] == pytest.approx(result["arithmetic_intensity"])
+    assert marks[RECORDING.best["number"]][0] < marks[1][0]  # by the bytes that it really moved
+
+
+def test_a_loop_is_shown_with_its_cuda_and_without_plans(page, example):
+    page.goto(f"{example}/#/run/{LOOP.id}/trajectory?e=3")
+    expect(page.locator(".story")).to_contain_text(LOOP.best["change"])
     for view, text in [
         ("Landscape", "No timed experiment of this run has a schedule"),
         ("Strategies", "no strategies"),
@@ -110,45 +156,14 @@ def test_the_recording_is_labelled_and_shows_what_was_measured(page, example):
         expect(page.locator(".view")).to_contain_text(text)
 
 
-def test_the_list_leads_to_a_trajectory_and_a_roofline(page, pretend, searched):
-    result = searched.result
-    page.goto(pretend)
-    page.get_by_role("link", name="linear_gelu").click()
-    expect(page.locator(".heading")).to_contain_text(f"{result['speedup']:.2f}{TIMES}vs eager")
-
-    traces, layout = plotted(page, "keep")
-    assert {n: y for n, (_, y) in marks_of(traces).items()} == pytest.approx(
-        {each["number"]: result["t_ref_ms"] / each["time_ms"] for each in searched.timed}
-    )
-    assert sorted(line["y0"] for line in layout["shapes"]) == pytest.approx(
-        sorted(result["t_ref_ms"] / result[key] for key in ("t_ref_ms", "t_compile_ms", "t_min_ms"))
-    )
-    expect(page.locator(".inspector")).to_contain_text(
-        f"L2 hits{searched.counters['l2_hit_pct']:.0f}%"
-    )
-    expect(page.locator(".story")).to_contain_text(searched.experiments[-1]["reasoning"])
-
-    open_view(page, "Roofline")
-    traces, layout = plotted(page, "roof")
-    marks = marks_of(traces)
-    assert layout["xaxis"]["type"] == layout["yaxis"]["type"] == "log"
-    assert {n: y for n, (_, y) in marks.items()} == pytest.approx(
-        {each["number"]: result["flops"] / each["time_ms"] / 1e9 for each in searched.timed}
-    )
-    assert marks[1][0] == pytest.approx(result["arithmetic_intensity"])
-    assert marks[searched.best["number"]][0] < marks[1][0]  # by the bytes that it really moved
-
-
-def test_a_selection_holds_in_every_view_and_in_its_link(page, pretend, searched):
-    page.goto(f"{pretend}/{RUN}/trajectory")
-    number = plotted(page, "trial")[0]["trial"]["customdata"][1]
-    box = page.locator(".scatterlayer .trace").nth(1).locator(".point").nth(1).bounding_box()
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    expect(page.locator(".hovertext")).to_contain_text(f"#{number}")
+def test_a_selection_holds_in_every_view_and_in_its_link(page, example):
+    page.goto(f"{example}/{RUN}/trajectory")
+    point_at(page, 2)
+    expect(page.locator(".tip")).to_contain_text(f"#2 {RECORDING.experiments[1]['change']}")
     page.mouse.down()
     page.mouse.up()
-    expect(page.locator(".inspector h2")).to_contain_text(f"Experiment {number}")
-    expect(page.locator(".row[aria-selected]")).to_contain_text(f"schedules {number} of")
+    expect(page.locator(".inspector h2")).to_contain_text("Experiment 2")
+    expect(page.locator(".row[aria-selected]")).to_contain_text("schedules 2 of")
 
     open_view(page, "Landscape")
     page.get_by_label("Across").select_option("stages")
@@ -156,34 +171,36 @@ def test_a_selection_holds_in_every_view_and_in_its_link(page, pretend, searched
     expect(page).to_have_url(re.compile("x=stages&y=block_n"))
     page.reload()
     traces, layout = plotted(page, "selected")
-    assert layout["scene"]["xaxis"]["title"]["text"] == "stages" and "mesh3d" in traces
-    assert min(traces["mesh3d"]["z"]) == pytest.approx(min(e["time_ms"] for e in searched.timed))
+    assert layout["scene"]["xaxis"]["title"]["text"] == "stages"
+    assert traces["selected"]["customdata"] == [2]
+    assert min(traces["mesh3d"]["z"]) == pytest.approx(min(e["time_ms"] for e in RECORDING.timed))
     expect(page.locator(".gl-container canvas")).to_be_visible()
 
     open_view(page, "Strategies")
-    expect(page.locator(".chip[aria-pressed]")).to_have_text(str(number))
+    expect(page.locator(".chip[aria-pressed]")).to_have_text("2")
     assert plotted(page, "frontier")[0]["frontier"]["y"]
     page.locator(".chip").get_by_text("1", exact=True).click()
 
     open_view(page, "Fusion groups")
     expect(page.locator(".view")).to_contain_text("Fusion groups of experiment 1")
-    for step in json.loads(searched.experiments[0]["details"])["steps"]:
+    for step in json.loads(RECORDING.experiments[0]["details"])["steps"]:
         expect(page.locator(".groups")).to_contain_text(f"{step['time_ms']:.4g} ms")
 
     open_view(page, "Cost")
-    expect(page.locator("tr", has_text="generator")).to_contain_text("scripted-replies3")
+    attempts = sum(call["role"] == "generator" for call in RECORDING.calls)
+    expect(page.locator("tr", has_text="generator")).to_contain_text(f"scripted-replies{attempts}")
 
 
-def test_any_two_kernels_are_compared(page, pretend, searched):
-    best, last = searched.best, searched.experiments[-1]
-    page.goto(f"{pretend}/{RUN}/diff?e={last['number']}&base=1")
+def test_any_two_kernels_are_compared(page, example):
+    best, last = RECORDING.best, RECORDING.timed[-1]
+    page.goto(f"{example}/{RUN}/diff?e={last['number']}&base=1")
     page.get_by_label("From").fill(str(best["number"]))
     page.keyboard.press("Enter")
 
     changes = f"{best['time_ms']:.4g} ms → {last['time_ms']:.4g} ms"
     expect(page.locator(".changes")).to_contain_text(changes)
     expect(page.locator(".view")).to_contain_text(json.loads(best["diagnosis"])["summary"])
-    expect(page.locator(".added mark").get_by_text("64", exact=True).first).to_be_visible()
+    expect(page.locator(".added mark").first).to_be_visible()
     page.get_by_text("unchanged lines").first.click()
     expect(page.locator(".fold")).to_have_count(0)
     assert page.locator(".code .keyword").count() > 10
@@ -192,10 +209,10 @@ def test_any_two_kernels_are_compared(page, pretend, searched):
         assert lines == experiment["text"].rstrip().split("\n")
 
 
-def test_a_sweep_has_curves_and_a_sortable_table_and_the_skills_are_listed(page, pretend, searched):
-    rows = json.loads(searched.sweep.read_text())["rows"]
-    page.goto(pretend)
-    page.get_by_role("link", name="Sweep: swept").click()
+def test_a_sweep_has_curves_and_a_sortable_table_and_the_skills_are_listed(page, example):
+    rows = json.loads((RECORDED / "examples/sweep.json").read_text())["rows"]
+    page.goto(example)
+    page.get_by_role("link", name="Sweep: examples").click()
     curve = plotted(page, "vs eager")[0]["vs eager"]
     for threshold in (1, 1.5, 2, 3):
         drawn = [y for x, y in zip(curve["x"], curve["y"], strict=True) if x <= threshold][-1]
@@ -205,19 +222,30 @@ def test_a_sweep_has_curves_and_a_sortable_table_and_the_skills_are_listed(page,
     by_speedup = sorted(rows, key=lambda key: rows[key]["speedup"])
     for order in (by_speedup[::-1], by_speedup):
         page.get_by_role("button", name="vs eager").click()
-        expect(page.locator("tbody td:first-child")).to_have_text(order)
+        expect(page.locator("tbody td:first-child a")).to_have_text(order)
 
     page.get_by_role("link", name="Skills").click()
     page.locator("summary").first.click()
     expect(page.locator("details[open]")).to_contain_text("ms against")
 
-    page.goto(f"{pretend}/#/run/999/trajectory")
+    page.goto(f"{example}/#/run/999/trajectory")
     expect(page.locator("main")).to_contain_text("there is no run 999")
+
+
+def test_the_cost_includes_the_rent_of_the_gpu(page, fake):
+    rent_gpu(fake.folder / "home", 1.5, call_dollars=0.25)
+    calls = 0.25 * len(RECORDING.calls)
+    with served(fake) as url:
+        page.goto(url)
+        expect(page.locator("tr", has_text="feed_forward")).to_contain_text(f"${calls + 1.5:.2f}")
+        page.goto(f"{url}/{RUN}/cost")
+        expect(page.locator(".heading")).to_contain_text(f"${calls + 1.5:.2f}cost")
+        expect(page.locator(".view")).to_contain_text(f"${calls:.2f}model calls$1.50GPU rent")
 
 
 def test_the_theme_follows_the_system_until_it_is_chosen(page, example):
     page.emulate_media(color_scheme="dark")
-    page.goto(f"{example}/{RUN}/trajectory")
+    page.goto(f"{example}/{RUN}/roofline")
     assert plotted(page, "keep")[1]["paper_bgcolor"] == "#191c25"
     page.get_by_role("button", name="Light theme").click()
     expect(page.locator(".main-svg").first).to_have_css("background-color", "rgb(255, 255, 255)")
@@ -225,13 +253,15 @@ def test_the_theme_follows_the_system_until_it_is_chosen(page, example):
     expect(page.locator("html")).to_have_attribute("data-theme", "light")
 
 
-def test_markup_stays_text_in_the_pages_and_in_their_export(page, fake, searched):
+def test_markup_stays_text_in_the_pages_and_in_their_export(page, fake):
     make_hostile(fake.folder / "home")
-    number = searched.id
     with served(fake) as url:
-        page.goto(f"{url}/#/run/{number}/trajectory")
+        page.goto(f"{url}/{RUN}/trajectory")
+        point_at(page, 1)
+        expect(page.locator(".tip")).to_contain_text("<img src=x")
+        open_view(page, "Roofline")
         plotted(page, "keep")
-        page.locator(".scatterlayer .point").first.hover(force=True)
+        page.locator(".scatterlayer .point").last.hover(force=True)
         expect(page.locator(".hovertext")).to_contain_text("<img src=x")
         with page.expect_download() as download:
             page.get_by_role("link", name="Export run").click()
@@ -241,10 +271,11 @@ def test_markup_stays_text_in_the_pages_and_in_their_export(page, fake, searched
 
     page.goto((fake.folder / "run.html").as_uri())
     expect(page.locator("tbody tr")).to_have_count(1)
-    page.get_by_role("link", name="linear_gelu").click()
+    page.get_by_role("link", name="feed_forward").click()
     for view in VIEWS:
         open_view(page, view)
-        expect(page.locator(".view").locator(".main-svg, .code, .groups").first).to_be_visible()
+        drawn = page.locator(".view").locator(".mark, .main-svg, .code, .groups")
+        expect(drawn.first).to_be_visible()
         expect(page.locator(".inspector")).to_contain_text("</script><img src=x")
         assert page.locator("img, a[href*=owned], svg a").count() == 0
     assert page.evaluate("window.owned") is None
@@ -265,7 +296,7 @@ def test_it_follows_a_live_search(page, fake):
         expect(page.locator(".heading")).to_contain_text(f"4.00{TIMES}vs eager")
         count = len(fake.json("runs", "show", "last")["experiments"])
         expect(page.locator(".row")).to_have_count(count)
-        expect(page.locator(".scatterlayer .point")).to_have_count(count + 1)  # and the ring
+        expect(page.locator(".mark")).to_have_count(count)
     expect(page.locator(".trouble")).to_contain_text("cannot be reached")
 
 
@@ -280,7 +311,7 @@ def test_an_untimed_run_says_so_and_draws_nothing(page, fake):
         for view, text in zip(VIEWS, said, strict=True):
             open_view(page, view)
             expect(page.locator(".view")).to_contain_text(text)
-            assert page.locator(".js-plotly-plot").count() == 0
+            assert page.locator(".js-plotly-plot, .scatter").count() == 0
             assert not re.search(rf"\d{TIMES}|\d ms", page.locator("main").inner_text())
 
 
@@ -289,11 +320,20 @@ def test_a_long_run_is_thinned_until_one_zooms_in(page, fake):
     with served(fake) as url:
         page.goto(f"{url}/#/run/{number}/trajectory?e=3000")
         expect(page.locator(".row[aria-selected]")).to_be_in_viewport()
+        marks = trajectory(page)[0]
+        assert len(marks) < 2000 and RECORDING.best["number"] in marks
+        expect(page.locator(".legend")).to_contain_text(f"{len(marks):,} of 3,000 drawn")
+
+        box = page.locator(".scatter > svg").bounding_box()
+        page.mouse.move(box["x"] + 300, box["y"] + 100)
+        page.mouse.down()
+        page.mouse.move(box["x"] + 320, box["y"] + 100)
+        page.mouse.up()
+        zoomed = sorted(trajectory(page)[0])
+        assert 50 < len(zoomed) < 200 and zoomed == list(range(zoomed[0], zoomed[-1] + 1))
+        page.get_by_role("button", name="Zoom out").click()
+        assert trajectory(page)[0] == marks
+
+        open_view(page, "Roofline")
         marks = marks_of(plotted(page, "keep")[0])
         assert len(marks) < 2000 and RECORDING.best["number"] in marks
-
-        page.evaluate(
-            "Plotly.relayout(document.querySelector('.chart'), 'xaxis.range', [100, 120])"
-        )
-        always_drawn = len(RECORDING.experiments) + 1  # the kept ones, and the ring
-        expect(page.locator(".scatterlayer .point")).to_have_count(21 + always_drawn)

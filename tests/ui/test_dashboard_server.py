@@ -133,5 +133,5 @@ def test_the_recording_is_of_an_h100_and_names_no_folder(cli):
     assert {(run["gpu"], run["timed"]) for run in listed["runs"]} == {
         ("NVIDIA H100 80GB HBM3", True)
     }
-    for file in RECORDED.iterdir():
+    for file in RECORDED.rglob("*.*"):
         assert not re.search(r"""["' ]/[a-z]+/|"torch": ?"fake\"""", file.read_text()), file

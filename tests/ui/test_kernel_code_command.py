@@ -6,8 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from pretend_runs import make_hostile, searched_fixture  # noqa: F401
-from ui_support import PATIENCE_S, RECORDING, Terminal
+from ui_support import PATIENCE_S, RECORDING, Terminal, make_hostile
 
 
 def piped(fake, *words, status=0):
@@ -99,9 +98,9 @@ def test_leaving_keeps_the_best_kernel(fake, ending):
     assert (result["correct"], result["speedup"], result["stopped_by"]) == (True, 4, "interrupt")
 
 
-def test_no_escape_of_a_run_reaches_the_terminal(fake, searched):
+def test_no_escape_of_a_run_reaches_the_terminal(fake):
     make_hostile(fake.folder / "home")
-    terminal = on_terminal(fake, "show", searched.id, size=(240, 50))
+    terminal = on_terminal(fake, "show", RECORDING.id, size=(240, 50))
     terminal.wait_for("Occupancy")
     terminal.type("\r")
     terminal.wait_for("Verdict")

@@ -1,4 +1,4 @@
-"""The terminal app under Textual's pilot: on the H100's recording, and on the fake worker."""
+"""The terminal app under Textual's pilot: on the H100's recording, and live on the fake worker."""
 
 import asyncio
 import json
@@ -9,9 +9,8 @@ import urllib.request
 from contextlib import closing
 
 import pytest
-from pretend_runs import make_hostile, searched_fixture  # noqa: F401
 from search_support import intents, last_run, marked, serve_fixture, with_model  # noqa: F401
-from ui_support import PATIENCE_S, RECORDING, make_long_run
+from ui_support import LOOP, PATIENCE_S, RECORDING, make_hostile, make_long_run, rent_gpu
 
 from kernel_code.app import KernelCode
 from kernel_code.engine import Feed, Search
@@ -62,30 +61,42 @@ def use(number, steps, size=(140, 44), example=False):
         asyncio.run(session(feed))
 
 
-def test_the_recording_is_labelled_and_shows_what_was_measured():
-    verdict = json.loads(RECORDING.best["details"])["verdict"]
+def test_a_loop_shows_its_hypotheses_and_its_cuda():
+    async def steps(user):
+        seen = await user.waits_for("cuda back end", "Generator #4", "Critic #4")
+        assert f"{LOOP.result['speedup']:.2f}x eager" in seen
+        assert re.search(r"\+ .*float4", await user.presses("home", "down", "down", "k"))
+
+    use(LOOP.id, steps, example=True)
+
+
+@pytest.mark.parametrize(("call_dollars", "shown"), [(0, " $1.50"), (None, "over $1.50")])
+def test_the_cost_includes_the_rent_of_the_gpu(fake, call_dollars, shown):
+    rent_gpu(fake.folder / "home", 1.5, call_dollars)
 
     async def steps(user):
-        seen = await user.waits_for("Recorded on an H100", "floor", "eager", "cuda back end")
-        assert f"{verdict['speedup']:.2f}x eager" in seen
-        assert seen.count("x keep") == len(RECORDING.experiments)
-        assert re.search(rf"Bandwidth ━+ +{100 * verdict['roofline_frac']:.0f}%", seen)
-        assert re.search("L2 hits +not measured", seen)
-        assert "Generator #3" in seen and "Critic #3" in seen
-        assert re.search(r"\+ .*float4", await user.presses("k"))
-        assert "◂ eager" in await user.presses("k", "r")
+        assert shown in user.sees().splitlines()[1]
+        await user.presses("escape")
+        await user.waits_for("Problem", shown)
 
-    use(RECORDING.id, steps, example=True)
+    use(RECORDING.id, steps)
 
 
-def test_a_search_shows_its_measurements_at_80_by_24_and_after_a_resize(searched):
-    result, counters = searched.result, searched.counters
+def test_the_recording_shows_its_measurements_at_80_by_24_and_after_a_resize():
+    result, counters = RECORDING.result, RECORDING.counters
 
     async def steps(user):
         for size in [(80, 24), (160, 50), (80, 24)]:
             await user.pilot.resize_terminal(*size)
-            seen = await user.waits_for("scripted-replies", "floor", "q Quit")
-            for text in ("linear_gelu", "H100 80GB", "back end", f"{result['speedup']:.2f}x eager"):
+            seen = await user.waits_for(
+                "Recorded on an H100", "scripted-replies", "floor", "q Quit"
+            )
+            for text in (
+                "feed_forward",
+                "H100 80GB",
+                "back end",
+                f"{result['speedup']:.2f}x eager",
+            ):
                 assert text in seen
             for label, key in [
                 ("Bandwidth", "dram_pct"),
@@ -94,17 +105,17 @@ def test_a_search_shows_its_measurements_at_80_by_24_and_after_a_resize(searched
                 ("Occupancy", "occupancy_pct"),
             ]:
                 assert re.search(rf"{label} +━* *{counters[key]:.0f}%", seen)
-            speedup = result["t_ref_ms"] / searched.best["time_ms"]
+            speedup = result["t_ref_ms"] / RECORDING.best["time_ms"]
             await user.waits_for(f"{speedup:.2f}x keep")
         for size in [(30, 8), (5, 3)]:
             await user.pilot.resize_terminal(*size)
             await user.presses("r", "r", "k", "k")
 
-    use(searched.id, steps, size=(80, 24))
+    use(RECORDING.id, steps, size=(80, 24), example=True)
 
 
-def test_a_row_opens_its_source_and_verdict_and_keys_open_the_diff_and_the_roofline(searched):
-    last = searched.experiments[-1]
+def test_a_row_opens_its_source_and_verdict_and_keys_open_the_diff_and_the_roofline():
+    last = RECORDING.timed[-1]
 
     async def steps(user):
         seen = await user.presses("end", "enter")
@@ -112,21 +123,21 @@ def test_a_row_opens_its_source_and_verdict_and_keys_open_the_diff_and_the_roofl
         assert last["reasoning"][:40] in seen and last["text"].splitlines()[0][:60] in seen
 
         seen = await user.presses("escape", "k")
-        assert re.search(r"\d+ +- .*block_n=(128|256)", seen) and re.search(
-            r"\+ .*block_n=64", seen
-        )
-        assert f"→ {last['time_ms']:.4g} ms" in seen
         base = int(re.search(r"#(\d+) →", seen)[1])
+        lines = (each["text"].splitlines() for each in (RECORDING.experiments[base - 1], last))
+        old, new = next(pair for pair in zip(*lines, strict=False) if pair[0] != pair[1])
+        assert f"- {old}" in seen and f"+ {new}" in seen
+        assert f"→ {last['time_ms']:.4g} ms" in seen
         assert f"#{base - 1} →" in await user.presses("left")
 
         seen = await user.presses("k", "r")
-        assert all(text in seen for text in ("TFLOP/s", "◂ eager", "◂ compile", "◆", "peak"))
+        assert all(text in seen for text in ("TFLOP/s", "■", "eager", "compile", "◆", "peak"))
 
         await user.presses("escape", "home")
         await user.pilot.click("#log", offset=(8, 3))
         await user.waits_for("#2 ", "Verdict")
 
-    use(searched.id, steps)
+    use(RECORDING.id, steps, example=True)
 
 
 def test_the_list_opens_a_run_and_d_serves_it(monkeypatch):
@@ -134,7 +145,7 @@ def test_the_list_opens_a_run_and_d_serves_it(monkeypatch):
     monkeypatch.setenv("SSH_CONNECTION", "from afar")
 
     async def steps(user):
-        await user.waits_for("recorded on an H100", "reference", "2.93x")
+        await user.waits_for("recorded on an H100", "feed_forward", "swiglu")
         await user.presses("enter", "d")
         url = re.search(r"http://127.0.0.1:\d+", await user.waits_for("ssh -L"))[0]
         with urllib.request.urlopen(f"{url}/api/runs") as answer:
@@ -236,9 +247,8 @@ def test_an_untimed_run_says_so_and_still_shows_its_kernel(fake):
     use(number, steps)
 
 
-def test_markup_and_escapes_stay_text(fake, searched):
+def test_markup_and_escapes_stay_text(fake):
     make_hostile(fake.folder / "home")
-    number = searched.id
 
     async def steps(user):
         for keys in [(), ("enter",), ("escape", "k"), ("escape", "escape")]:
@@ -246,7 +256,7 @@ def test_markup_and_escapes_stay_text(fake, searched):
             assert "[bold red]x[/] [/nope]" in seen and "␛]0;owned" in seen
             assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f]", seen)
 
-    use(number, steps, size=(240, 50))
+    use(RECORDING.id, steps, size=(240, 50))
 
 
 def test_a_long_run_can_be_read_to_its_end(fake):

@@ -28,6 +28,10 @@ CHROMIUM_FLAGS = [
     "--use-angle=swiftshader",
     "--enable-unsafe-swiftshader",
 ]
+HOSTILE = (
+    "[bold red]x[/] [/nope] [@click=app.quit]y[/] \x1b]0;owned\x07\x1b[2J\x9b31m "
+    "</script><img src=x onerror='window.owned=1'><a href='#owned'>z</a>"
+)
 
 
 @contextmanager
@@ -70,28 +74,37 @@ def recorded_store(path=":memory:"):
 
 
 class SavedRun:
-    """A store's first run, read without the engine, to hold what is shown against."""
+    """A command's last run, read without the engine, to hold what is shown against."""
 
-    id = 1
-
-    def __init__(self, store):
-        query = "SELECT * FROM experiments JOIN sources ON hash = source WHERE run = 1"
-        self.experiments = store.execute(query + " ORDER BY number").fetchall()
-        self.result = json.loads(store.execute("SELECT result FROM runs").fetchone()[0])
+    def __init__(self, store, command):
+        (id,) = store.execute("SELECT max(id) FROM runs WHERE command = ?", [command]).fetchone()
+        self.id = id
+        query = "SELECT * FROM experiments JOIN sources ON hash = source WHERE run = ?"
+        self.experiments = store.execute(query + " ORDER BY number", [id]).fetchall()
+        (result,) = store.execute("SELECT result FROM runs WHERE id = ?", [id]).fetchone()
+        self.result = json.loads(result)
+        self.calls = store.execute("SELECT * FROM model_calls WHERE run = ?", [id]).fetchall()
         self.best = [each for each in self.experiments if each["kept"]][-1]
         self.timed = [e for e in self.experiments if e["time_ms"] and e["correct"] != 0]
         self.counters = json.loads(self.best["profile"])["kernels"][0]["counters"]
 
 
 with recorded_store() as _store:
-    RECORDING = SavedRun(_store)
+    RECORDING, LOOP = (SavedRun(_store, command) for command in ("optimize", "loop"))
+
+
+def copy_recording(home):
+    """Into a home of the test's own, where it may be changed."""
+    shutil.copytree(RECORDED / "examples", home / "examples")
+    with recorded_store(home / "store.sqlite"):
+        pass
 
 
 def make_long_run(home, count):
     """Copies the recording's experiments, with scattered times. Returns the run's number."""
     recording, chance = RECORDING, random.Random(0)
-    home.mkdir(parents=True, exist_ok=True)
-    with recorded_store(home / "store.sqlite") as store:
+    copy_recording(home)
+    with opened(home / "store.sqlite") as store:
         for number in range(len(recording.experiments) + 1, count + 1):
             model = chance.choice(recording.experiments)
             source = f"copy {number}"
@@ -109,6 +122,34 @@ def make_long_run(home, count):
                 [recording.id, model["at"], json.dumps({"number": number})],
             )
     return recording.id
+
+
+def make_hostile(home):
+    """The recording, with markup in every text that a model or a user could have written."""
+    copy_recording(home)
+    with opened(home / "store.sqlite") as store:
+        for statement in [
+            "UPDATE experiments SET change = :text, reasoning = :text, feedback = :text",
+            "UPDATE experiments SET diagnosis = json_set(diagnosis, '$.summary', :text)",
+            "UPDATE sources SET text = '# ' || hash || :text || char(10) || text",
+            "UPDATE events SET text = :text WHERE kind = 'progress'",
+            "UPDATE search_state SET value = json_replace(value, '$.text', :text, '$.name', "
+            ":text || name, '$.strategy', :text || name) WHERE kind IN ('strategy', 'intent')",
+            "UPDATE skills SET value = json_set(value, '$.approach', :text)",
+            "UPDATE runs SET settings = json_set(settings, '$.gpu', :text)",
+        ]:
+            store.execute(statement, {"text": HOSTILE})
+
+
+def rent_gpu(home, dollars, call_dollars):
+    """The recording, as if its search had paid for its GPU, and this for each model call."""
+    copy_recording(home)
+    with opened(home / "store.sqlite") as store:
+        store.execute("UPDATE model_calls SET cost_usd = ?", [call_dollars])
+        store.execute(
+            "INSERT INTO search_state VALUES(NULL, ?, 'fact', 'gpu_dollars', ?)",
+            [RECORDING.id, str(dollars)],
+        )
 
 
 class Terminal:

@@ -53,8 +53,12 @@ class Canvas:
             if 0 <= place < self.columns:
                 self._cells[row][place] = (letter, style)
 
-    def mark(self, x: float, y: float, symbol: str, style: str) -> None:
-        self._cells[self.row_of(y)][self.column_of(x)] = (symbol, style)
+    def mark(self, places: Iterable[tuple[float, float]], symbol: str, style: str) -> None:
+        """There may be thousands of places, so each costs only a little arithmetic."""
+        (left, right), (bottom, top) = self._across, self._up
+        across, down = self.columns / (right - left), self.rows / (top - bottom)
+        for column, row in {(int((x - left) * across), int((top - y) * down)) for x, y in places}:
+            self._cells[min(row, self.rows - 1)][min(column, self.columns - 1)] = (symbol, style)
 
     def text_of(self, row: int) -> Text:
         runs = groupby(self._cells[row], key=lambda cell: cell[1])

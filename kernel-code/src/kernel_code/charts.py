@@ -14,7 +14,9 @@ from kernel_code.run import Experiment, Run
 from kernel_code.words import FAINT, MUTED, OUTCOME_COLORS
 
 MARKS = {"trial": "○", "discard": "●", "failed": "x", "keep": "◆"}  # later ones are drawn on top
-BASELINE_COLORS = {"eager": MUTED, "compile": words.VIOLET, "floor": words.CYAN}
+BASELINE_COLORS = {"eager": MUTED, "ref": MUTED, "compile": words.VIOLET, "floor": words.CYAN}
+# The round numbers of each decade, for an axis of more than so many decades.
+TICKS = [(3, [1]), (1.5, [1, 3]), (0.9, [1, 2, 5]), (0, [1, 1.5, 2, 3, 5, 7])]
 AXIS_COLUMNS = 8
 LABEL_COLUMNS = 8
 LEAST_COLUMNS = 30
@@ -59,13 +61,12 @@ class Chart(Widget):
 
     def scatter(self, canvas: Canvas, points: list[tuple[float, float, Experiment]]) -> None:
         for outcome, symbol in MARKS.items():
-            for x, y, experiment in points:
-                if experiment.outcome == outcome:
-                    canvas.mark(x, y, symbol, OUTCOME_COLORS[outcome])
+            places = [(x, y) for x, y, experiment in points if experiment.outcome == outcome]
+            canvas.mark(places, symbol, OUTCOME_COLORS[outcome])
         for x, y, experiment in points:
             if experiment.number == self.selected and experiment.outcome in MARKS:
                 style = f"reverse {OUTCOME_COLORS[experiment.outcome]}"
-                canvas.mark(x, y, MARKS[experiment.outcome], style)
+                canvas.mark([(x, y)], MARKS[experiment.outcome], style)
 
 
 class Trajectory(Chart):
@@ -130,8 +131,9 @@ class Roofline(Chart):
             flops = roofline["flops"]
             return log10(flops / (moved or roofline["bytes"])), log10(flops / time_ms / 1e9)
 
+        dram_bytes = run.dram_bytes()
         points = [
-            (*point(each.time_ms, run.dram_bytes.get(each.number)), each)
+            (*point(each.time_ms, dram_bytes.get(each.number)), each)
             for each in run.experiments
             if each.time_ms and each.is_timed
         ]
@@ -152,14 +154,17 @@ class Roofline(Chart):
         bends = sorted({first, last, *xs[-1:]})
         for start, end in pairwise(bends):
             canvas.line((start, roof(start)), (end, roof(end)), words.CYAN)
-        self.scatter(canvas, points)
-        ends: dict[int, int] = {}
+        labels: dict[int, list[str]] = {}
         for name, x, y in baselines:
-            row = canvas.row_of(y)
             if name != "floor":
-                column = ends.get(row, canvas.column_of(x) + 2)
-                canvas.write(column, row, f"◂ {name}", BASELINE_COLORS[name])
-                ends[row] = column + len(name) + 3
+                canvas.mark([(x, y)], "■", BASELINE_COLORS[name])
+                labels.setdefault(canvas.row_of(y), []).append(name)
+        for row, names in labels.items():
+            label, column = ", ".join(names), canvas.column_of(baselines[0][1])
+            fits = column + 2 + len(label) <= columns
+            start = column + 2 if fits else column - 1 - len(label)
+            canvas.write(start, row, label, BASELINE_COLORS[names[-1]])
+        self.scatter(canvas, points)
 
         left = {canvas.row_of(y): f"{10**y:g}" for y in ticks(low, high)}
         below = Canvas(columns, 1, (first, last), (0, 1))
@@ -171,6 +176,6 @@ class Roofline(Chart):
 
 def ticks(low: float, high: float) -> list[float]:
     """The logarithms of round numbers between two logarithms."""
-    factors = (1,) if high - low > 3 else (1, 3) if high - low > 1.5 else (1, 2, 5)
+    factors = next(factors for decades, factors in TICKS if high - low > decades)
     every = (n + log10(factor) for n in range(floor(low), ceil(high)) for factor in factors)
     return [tick for tick in every if low <= tick <= high]

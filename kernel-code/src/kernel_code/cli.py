@@ -10,6 +10,7 @@ from contextlib import closing
 from typing import NoReturn
 
 from kernel_code.engine import EngineError, Feed, Search, become_engine
+from kernel_code.run import Run, news_path
 
 USAGE = """\
 Watch and steer openkernel's search.
@@ -22,7 +23,6 @@ Watch and steer openkernel's search.
   --example   With any of these, open a run that was recorded on an H100
   --no-mock   Accepted and ignored: everything shown is from a real run
 """
-EXAMPLE_RUN = 1
 PLAIN_FLAGS = {"--help", "-h", "--json"}
 
 
@@ -33,8 +33,6 @@ def has_terminal() -> bool:
 def run_named(feed: Feed, name: str) -> int:
     if name.isascii() and name.isdigit():
         return int(name)
-    if name == "last" and feed.flags:
-        return EXAMPLE_RUN
     if name != "last":
         raise EngineError(f"{name!r} is not a run's number, or last.")
     for run in feed.get("runs")["runs"]:
@@ -47,15 +45,16 @@ def browse(name: str | None, example: bool) -> int:
     if not has_terminal() and not example:
         become_engine(["runs", "show", name] if name else ["runs"])
     with closing(Feed(example)) as feed:
-        if not has_terminal():
-            from kernel_code.run import Run
+        number = run_named(feed, name or "last") if name or example else None
+        if number is not None and not has_terminal():
             from kernel_code.words import plain_run
 
-            print(plain_run(Run(feed, run_named(feed, name) if name else EXAMPLE_RUN)))
+            print(plain_run(Run(feed, number)))
             return 0
+        if number is not None:
+            feed.ask_ahead(news_path(number))
         from kernel_code.app import KernelCode
 
-        number = run_named(feed, name) if name else EXAMPLE_RUN if example else None
         return KernelCode(feed, number).watch_runs()
 
 

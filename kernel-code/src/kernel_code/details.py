@@ -87,10 +87,10 @@ def verdict_facts(run: Run, experiment: Json) -> list[tuple[str, object]]:
         checked += f"; largest error {verdict['max_abs_err']:.3g}"
     time = "not timed"
     if time_ms := experiment.get("time_ms"):
-        speedup = verdict.get("speedup") or run.speedup(time_ms)
+        speedup = run.speedup(time_ms) or verdict.get("speedup")
         time = words.milliseconds(time_ms)
         if speedup and experiment["outcome"] != "failed":
-            time += f", {words.times(speedup)} eager's speed"
+            time += f", {words.times(speedup)} {run.baseline}'s speed"
     return [
         ("Verdict", checked),
         ("Time", time),

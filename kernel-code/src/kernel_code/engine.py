@@ -53,12 +53,21 @@ class Feed:
     def __init__(self, example: bool = False) -> None:
         self.flags = ["--example"] if example else []
         self._process = _start(["dashboard", "--stdio", *self.flags], stdin=subprocess.PIPE)
+        self._asked: str | None = None
+
+    def ask_ahead(self, path: str) -> None:
+        """Sets the engine to work on what the next `get` will want."""
+        assert self._process.stdin
+        self._asked = path
+        with suppress(BrokenPipeError):
+            os.write(self._process.stdin.fileno(), f"/api/{path}\n".encode())
 
     def get(self, path: str) -> Any:
         process = self._process
-        assert process.stdin and process.stdout and process.stderr
-        with suppress(BrokenPipeError):
-            os.write(process.stdin.fileno(), f"/api/{path}\n".encode())
+        assert process.stdout and process.stderr and self._asked in (None, path)
+        if self._asked is None:
+            self.ask_ahead(path)
+        self._asked = None
         line = process.stdout.readline()
         if not line:
             raise EngineError(process.stderr.read() or "the engine has ended.", process.wait() or 3)

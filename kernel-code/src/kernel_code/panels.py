@@ -31,7 +31,7 @@ def standing(run: Run) -> Text:
     if not run.is_timed:
         return Text("not timed", words.AMBER)
     if speedup := run.result.get("speedup"):
-        text = Text.assemble((words.times(speedup), "bold"), (" eager", MUTED))
+        text = Text.assemble((words.times(speedup), "bold"), (f" {run.baseline}", MUTED))
         if over_compile := run.result.get("speedup_vs_compile"):
             text.append(f"  {words.times(over_compile)}", "bold").append(" compile", MUTED)
         return text

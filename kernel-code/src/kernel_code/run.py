@@ -30,6 +30,10 @@ class Note(NamedTuple):
     number: int | None = None
 
 
+def news_path(number: int, event: int = 0, experiments: int = 0) -> str:
+    return f"run/{number}/since/{event}/{experiments}"
+
+
 class Run:
     def __init__(self, feed: Feed, number: int) -> None:
         self.feed = feed
@@ -38,7 +42,6 @@ class Run:
         self.facts: Json = {}
         self.experiments: list[Experiment] = []
         self.notes: list[Note] = []
-        self.dram_bytes: dict[int, float | None] = {}  # of each experiment that was profiled
         self.best: Experiment | None = None
         self.best_times: list[float | None] = []  # after each experiment
         self._event = 0
@@ -47,7 +50,7 @@ class Run:
 
     def update(self) -> bool:
         """Returns whether more than the clock has moved."""
-        news = self.feed.get(f"run/{self.number}/since/{self._event}/{len(self.experiments)}")
+        news = self.feed.get(news_path(self.number, self._event, len(self.experiments)))
         changed = news["event"] != self._event or news["run"]["status"] != self.facts.get("status")
         self.facts, self._event = news["run"], news["event"]
         for row in news["experiments"]:
@@ -58,7 +61,6 @@ class Run:
                     continue  # only its priority has changed
                 self._intents.add(note["number"])
             self.notes.append(Note(**note))
-        self.dram_bytes.update(news.get("profiled", ()))
         return bool(changed or news["experiments"])
 
     def _add(self, experiment: Experiment) -> None:
@@ -77,6 +79,10 @@ class Run:
         found: Json = self.feed.get(f"run/{self.number}/experiment/{number}")
         return found
 
+    def dram_bytes(self) -> dict[int, float | None]:
+        """Of each experiment that was profiled."""
+        return dict(self.feed.get(f"run/{self.number}/traffic"))
+
     def speedup(self, time_ms: float | None) -> float | None:
         eager_ms = self.facts.get("eager_ms")
         return eager_ms / time_ms if eager_ms and time_ms else None
@@ -84,6 +90,11 @@ class Run:
     @property
     def problem(self) -> str:
         return PurePath(self.facts["reference"]).stem
+
+    @property
+    def baseline(self) -> str:
+        """What speedups are over. A CUDA file may be its own reference."""
+        return "ref" if self.facts["reference"].endswith(".cu") else "eager"
 
     @property
     def is_live(self) -> bool:
@@ -101,7 +112,7 @@ class Run:
     def baselines(self) -> list[tuple[str, float]]:
         """Those of eager, torch.compile and the floor that are known, in milliseconds."""
         times = {
-            "eager": self.facts.get("eager_ms"),
+            self.baseline: self.facts.get("eager_ms"),
             "compile": self.facts.get("compile_ms"),
             "floor": self.facts.get("roofline", {}).get("t_min_ms"),
         }

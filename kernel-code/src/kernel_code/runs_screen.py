@@ -29,6 +29,8 @@ No runs yet. Start one, or see one that was recorded on an H100:
 
 def cells_of(run: Json, name_width: int) -> list[Text]:
     name = Text(words.one_line(PurePath(run["reference"]).stem))
+    if run["command"] != "optimize":
+        name.append(f" {words.one_line(run['command'])}", words.MUTED)
     name.truncate(name_width, overflow="ellipsis")
     started = datetime.fromisoformat(run["started_at"]).astimezone()
     return [

@@ -16,7 +16,7 @@ VIOLET = "#bb9af7"
 CYAN = "#7dcfff"
 OUTCOME_COLORS = {"keep": GOOD, "failed": BAD, "trial": ACCENT, "discard": AMBER, "untimed": MUTED}
 STATUS_COLORS = {"running": ACCENT, "done": GOOD, "failed": BAD, "killed": BAD}
-RECORDED = "Recorded on an H100, not on this machine. Its edits were written in advance."
+RECORDED = "Recorded on an H100, not on this machine. The model's replies were scripted."
 NOT_TIMED = "This run was not timed, so there is nothing to plot."
 
 # Controls, line separators, and the marks that reorder text.
@@ -47,8 +47,12 @@ def clock(seconds: float) -> str:
 
 
 def dollars(facts: Json) -> str:
-    cost = facts.get("cost_usd")
-    return "no price" if cost is None else f"${cost:.{4 if 0 < cost < 0.1 else 2}f}"
+    """Model calls and the GPU's rent. Where a model has no price, the rent is all that is known."""
+    calls, rent = facts.get("cost_usd"), facts.get("gpu_dollars")
+    if calls is None and not rent:
+        return "no price"
+    cost = (calls or 0) + (rent or 0)
+    return f"{'over ' * (calls is None)}${cost:.{4 if 0 < cost < 0.1 else 2}f}"
 
 
 def plain_run(run: Run) -> str:
