@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "codegen/python_helpers.h"
+#include "codegen/triton_conv.h"
 #include "codegen/triton_step.h"
+#include "compiler/rewrites.h"
 #include "support/error.h"
 
 namespace ok {
@@ -26,6 +28,8 @@ std::vector<std::string> describe(const Graph& graph, const Step& step, const Sc
   if (kernel.family == Family::Matmul) {
     lines.push_back(fmt::format("Matmul of {} x {} x {} (m, n, k), batch {}, in {}.", core.m,
                                 core.n, core.k, core.batch, name_of(core.arithmetic)));
+  } else if (kernel.family == Family::Conv) {
+    lines.push_back(fmt::format("Convolution of {}.", kernel.conv.geometry.text()));
   } else if (kernel.family == Family::Reduction) {
     lines.push_back(fmt::format("Reduction of {} rows of {}.", kernel.rows, kernel.columns));
   } else {
@@ -58,6 +62,11 @@ std::string step_source(const Compilation& compilation, const Step& step,
     const auto parsed = parse_schedule<MatmulSchedule>(schedule);
     parsed.check(kernel.matmul);
     return source(kernel, emit_matmul, parsed);
+  }
+  if (kernel.family == Family::Conv) {
+    const auto parsed = parse_schedule<ConvSchedule>(schedule);
+    parsed.check(kernel.conv);
+    return source(kernel, emit_conv, parsed);
   }
   if (kernel.family == Family::Reduction) {
     const auto parsed = parse_schedule<ReductionSchedule>(schedule);
@@ -228,13 +237,14 @@ std::string model_file(const Compilation& compilation, const std::vector<Schedul
   Writer out;
   out.block("# Written by openkernel. First the reference, then its kernels, then `ModelNew`.\n" +
             graph.host.prelude);
-  if (!compilation.has_kernels() && !with_marks) {
+  if (!compilation.has_kernels() && graph.rewrites.empty() && !with_marks) {
     out.block(
         "class ModelNew(Model):\n    \"\"\"The reference itself: no kernel was found to be "
         "faster.\"\"\"");
     return out.text();
   }
   Writer code;
+  for (const std::string& each : graph.rewrites) code.line("# Rewrite {}.", describe_rewrite(each));
   for (size_t i = 0; i < schedules.size(); ++i) {
     const Step& step = compilation.steps()[i];
     if (step.kernel) code.block(step_source(compilation, step, schedules[i]));

@@ -1,18 +1,18 @@
 #include "compiler/kernel.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
+#include <utility>
 
 #include "support/error.h"
 #include "support/hash.h"
 
 namespace ok {
 namespace {
-
-// Leaves room for the lanes of a last, ragged block.
-constexpr int64_t kLargest32BitIndex = (int64_t{1} << 31) - (int64_t{1} << 24);
 
 class KernelBuilder {
  public:
@@ -26,6 +26,8 @@ class KernelBuilder {
     kernel_.rows = tile_columns > 0 ? group.columns / tile_columns : group.rows;
     kernel_.columns = tile_columns > 0 ? tile_columns : group.columns;
     if (group.family == Family::Matmul) describe_matmul(program_[group.opener]);
+    if (group.family == Family::Conv) describe_conv(group);
+    if (group.family == Family::Reduction) describe_axes(program_[group.opener]);
     const Index tiled = Index::variable("row", kernel_.rows) * kernel_.columns +
                         Index::variable("col", kernel_.columns);
     for (const ValueId id : group.stores) {
@@ -36,7 +38,8 @@ class KernelBuilder {
       const ExprId value = element(id, at);
       const int buffer = buffer_of(id, true);
       const bool per_row =
-          group.family == Family::Reduction && element_count(program_[id].shape) == group.rows;
+          group.tail.is_deferred(id) ||
+          (group.family == Family::Reduction && element_count(program_[id].shape) == group.rows);
       kernel_.stores.push_back(
           {buffer, offset_of(at, kernel_.buffers[buffer].tensor.strides), value, per_row});
     }
@@ -44,6 +47,15 @@ class KernelBuilder {
   }
 
  private:
+  void describe_axes(const Value& opener) {
+    const Shape& domain = program_[opener.operands[0]].shape;
+    for (int axis = 0; axis < std::ssize(domain); ++axis) {
+      const bool reduced = std::ranges::count(opener.axes, axis) > 0;
+      Shape& shape = reduced ? kernel_.column_shape : kernel_.row_shape;
+      if (domain[axis] > 1) shape.push_back(domain[axis]);
+    }
+  }
+
   void describe_matmul(const Value& value) {
     MatmulCore& core = kernel_.matmul;
     core = {value.shape[0], value.shape[1], value.shape[2], program_[value.operands[0]].shape[2],
@@ -55,6 +67,44 @@ class KernelBuilder {
                         {batch, m, Index::variable("left_k", core.k)}, {batch, m, 0});
     core.right = operand(value.operands[1], value.right_split,
                          {batch, Index::variable("right_k", core.k), n}, {batch, 0, n});
+  }
+
+  void describe_conv(const Group& group) {
+    const Value& value = program_[group.opener];
+    ConvCore& core = kernel_.conv;
+    core = {.geometry = value.conv, .dtype = value.dtype, .window = group.tail.window};
+    const Indices axes = axis_variables(program_[value.operands[0]].shape);
+    const Expr input = kernel_.exprs[element(value.operands[0], axes)];
+    require(input.kind == ExprKind::Load, "a convolution's input is in memory");
+    core.input = input.buffer;
+    core.input_start = input.index.constant();
+    for (const Index& axis : axes)
+      core.input_strides.push_back(axis.is_constant() ? 1 : input.index.step(axis.text()));
+    const Shape& filters = program_[value.operands[1]].shape;
+    Indices at{Index::variable("filter", filters[0]), Index::variable("feature", filters[1])};
+    for (int axis = 0; axis < kConvAxes; ++axis)
+      at.push_back(Index::variable(axis_name("tap", axis), filters[axis + 2]));
+    core.weight = element(value.operands[1], at);
+    core.product = kernel_.exprs.product(tile_variables(false, true));
+  }
+
+  static std::set<std::string> tile_variables(bool after_pool, bool has_channels) {
+    std::set<std::string> names;
+    if (has_channels) names.insert("channel");
+    for (int axis = 0; axis < kConvAxes; ++axis)
+      names.insert(axis_name(after_pool ? "pool" : "out", axis));
+    return names;
+  }
+
+  ExprId reduce_in_tile(const Value& value, const TileReduction& reduction) {
+    const ExprId body =
+        guarded({}, reduction.source, fusion_.groups[group_].placed.at(reduction.source));
+    std::set<std::string> kept{"row", "of " + reduction.line.text()};
+    if (reduction.scope == TileScope::Window) kept = tile_variables(true, reduction.has_channels);
+    if (reduction.scope == TileScope::Channels) kept = tile_variables(reduction.after_pool, false);
+    const ExprId result = kernel_.exprs.reduce(value.reduction, body, value.dtype, kept);
+    kernel_.conv.reductions[result] = reduction;
+    return result;
   }
 
   MatmulOperand operand(ValueId id, const std::optional<SplitOperand>& split, const Indices& at,
@@ -84,7 +134,7 @@ class KernelBuilder {
   }
 
   ExprId element(ValueId id, const Indices& at) {
-    const std::pair key{id, text_of(at)};
+    const std::tuple key{id, text_of(at), guard_};
     if (const auto known = elements_.find(key); known != elements_.end()) return known->second;
     const auto stored = fusion_.stored_by.find(id);
     const bool in_memory = program_[id].kind == Kind::Source ||
@@ -96,7 +146,33 @@ class KernelBuilder {
   ExprId load(ValueId id, const Indices& at) {
     const int buffer = buffer_of(id, false);
     const Tensor& tensor = kernel_.buffers[buffer].tensor;
-    return kernel_.exprs.load(buffer, tensor.dtype, offset_of(at, tensor.strides));
+    const bool safe = std::ranges::equal(at, tensor.shape, [](const Index& index, int64_t extent) {
+      return index.always_within(extent);
+    });
+    return kernel_.exprs.load(buffer, tensor.dtype, offset_of(at, tensor.strides),
+                              safe ? std::nullopt : guard_);
+  }
+
+  // The element, with every load behind it under this guard.
+  ExprId guarded(std::optional<ExprId> guard, ValueId id, const Indices& at) {
+    const std::optional<ExprId> outer = std::exchange(guard_, guard);
+    const ExprId expr = element(id, at);
+    guard_ = outer;
+    return expr;
+  }
+
+  ExprId pad(const Value& value, const Indices& at) {
+    ExprPool& exprs = kernel_.exprs;
+    const Shape& extents = program_[value.operands[0]].shape;
+    Indices from = apply_view(value, at);
+    ExprId inside = guard_ ? *guard_ : exprs.constant(int64_t{1}, DType::Bool);
+    for (size_t axis = 0; axis < from.size(); ++axis) {
+      inside = exprs.both(inside, exprs.inside(from[axis], extents[axis]));
+      if (extents[axis] == 1) from[axis] = 0;
+    }
+    const ExprId fill = exprs.constant(value.number, value.dtype);
+    if (exprs.is_always(inside, false)) return fill;
+    return exprs.select(inside, guarded(inside, value.operands[0], from), fill);
   }
 
   ExprId compute(ValueId id, const Indices& at) {
@@ -124,13 +200,22 @@ class KernelBuilder {
                           value.rounds ? value.dtype : compute_type(value.dtype));
       case Kind::View:
         return element(value.operands[0], apply_view(value, at));
+      case Kind::Pad:
+        return pad(value, at);
       case Kind::Gather:
         return gather(value, at);
-      case Kind::Reduce: {
+      case Kind::Reduce:
+      case Kind::Scan: {
+        if (kernel_.family == Family::Conv)
+          return reduce_in_tile(value, fusion_.groups[group_].tail.reductions.at(id));
         const ValueId operand = value.operands[0];
-        const ExprId body = element(operand, reduced_indices(program_[operand].shape, value.axes));
+        const ExprId body =
+            guarded({}, operand, reduced_indices(program_[operand].shape, value.axes));
+        if (value.kind == Kind::Scan) return exprs.scan(value.reduction, body);
         return exprs.reduce(value.reduction, body, value.dtype, {"row"});
       }
+      case Kind::Conv:
+        return kernel_.conv.product;
       case Kind::Matmul:
         return exprs.product({"m", "n"});
       default:
@@ -144,6 +229,7 @@ class KernelBuilder {
     const ExprId position = element(value.operands[1], at);
     const int64_t extent = program_[value.operands[0]].shape[value.axes[0]];
     at[value.axes[0]] = exprs.bind(position, extent);
+    if (!value.checked) return element(value.operands[0], at);
     const ExprId inside = exprs.apply("eq", {position, exprs.position(at[value.axes[0]])});
     return exprs.apply("where",
                        {inside, element(value.operands[0], at), exprs.constant(NAN, value.dtype)});
@@ -155,10 +241,16 @@ class KernelBuilder {
   const TensorNames& names_;
   Kernel kernel_;
   std::map<ValueId, int> buffers_;
-  std::map<std::pair<ValueId, std::string>, ExprId> elements_;
+  std::optional<ExprId> guard_;  // false where the element being built is padding
+  std::map<std::tuple<ValueId, std::string, std::optional<ExprId>>, ExprId> elements_;
 };
 
 }  // namespace
+
+bool ConvCore::has(TileScope scope) const {
+  return std::ranges::any_of(reductions,
+                             [&](const auto& entry) { return entry.second.scope == scope; });
+}
 
 std::vector<std::pair<Index, int64_t>> Kernel::accesses() const {
   std::vector<std::pair<Index, int64_t>> all;
@@ -196,15 +288,23 @@ int Kernel::passes() const {
   return most;
 }
 
+bool Kernel::has_scan() const {
+  for (size_t i = 0; i < exprs.size(); ++i) {
+    if (exprs[static_cast<ExprId>(i)].kind == ExprKind::Scan) return true;
+  }
+  return false;
+}
+
 std::string Kernel::signature() const {
   std::string text =
       fmt::format("{} {} {} {} {} {}\n{}", name_of(family), rows, columns, matmul.batch, matmul.k,
                   name_of(matmul.arithmetic), exprs.signature());
+  if (family == Family::Conv) text += fmt::format("{} {}\n", conv.geometry.text(), conv.window);
   for (const KernelStore& store : stores) {
     text += fmt::format("{} {} {}\n", name_of(buffers[store.buffer].tensor.dtype),
                         store.offset.text(), static_cast<int>(store.value));
   }
-  return hash_text(text);
+  return hash_text(matmul.used ? text + "skips tiles" : text);
 }
 
 Kernel build_kernel(const Program& program, const Fusion& fusion, size_t group,

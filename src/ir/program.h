@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "ir/convolution.h"
 #include "ir/graph.h"
 #include "ir/index.h"
 #include "ir/operators.h"
@@ -29,9 +30,12 @@ enum class Kind {
   Map,       // a scalar operator over operands of one shape
   Cast,      // changes the type
   View,      // its operand at `indices`
+  Pad,       // its operand at `indices`, and `number` where one of them is out of range
   Gather,    // the first operand, with the position along `axes[0]` read from the second
   Reduce,    // over `axes`, which stay with extent 1
+  Scan,      // the reduction of each prefix along `axes[0]`: Sum, Product, Max or Min
   Matmul,    // [batch, m, k] by [batch, k, n]
+  Conv,      // [batch, channels, d, h, w] by [channels, features, taps...]; the first is in memory
 };
 
 // How a matmul multiplies.
@@ -40,6 +44,13 @@ enum class Arithmetic { Ieee, Tf32, Fp16, Bf16, Fp16Split };
 std::string_view name_of(Arithmetic arithmetic);
 // The type of the operands before any splitting.
 DType operand_type(Arithmetic arithmetic);
+
+// What a convolution's kernel takes on besides scalar work.
+enum class ConvFusion {
+  Pointwise,   // nothing
+  Reductions,  // pools, and reductions over channels or whole images
+  Recomputed,  // the same, and it runs again for whatever needs those over whole images first
+};
 
 // An fp32 operand that an earlier kernel has split into two fp16 halves.
 struct SplitOperand {
@@ -61,6 +72,7 @@ struct Value {
   bool required = false;  // an Export that PyTorch or the caller reads
   Number number;
   bool rounds = false;  // a Cast to a half type that really rounds
+  bool checked = true;  // a Gather whose positions may be out of range
   const Operator* op = nullptr;
   Indices indices;  // over `axis_variables(shape)`
   Axes axes;
@@ -68,13 +80,20 @@ struct Value {
   Arithmetic arithmetic = Arithmetic::Ieee;
   std::optional<SplitOperand> left_split;
   std::optional<SplitOperand> right_split;
+  Convolution conv;
+  ConvFusion fusion = ConvFusion::Pointwise;
+  std::string attributes;  // what sets it apart from other values of the same operands
 
   // What computing it from memory takes: elements by distinct access, and the longest chain.
   std::map<size_t, int64_t> reads;
   int depth = 0;
 
-  // A reduction or a matmul: computed by one kernel and never repeated.
-  bool is_anchor() const { return kind == Kind::Reduce || kind == Kind::Matmul; }
+  // Computed by one kernel and never repeated.
+  bool is_anchor() const {
+    return kind == Kind::Reduce || kind == Kind::Scan || kind == Kind::Matmul || kind == Kind::Conv;
+  }
+  // Reads its operand at `indices`.
+  bool is_view() const { return kind == Kind::View || kind == Kind::Pad; }
   int64_t elements_read() const;
 };
 
@@ -106,12 +125,20 @@ class Program {
   // Changes the type and rounds to it, as an explicit cast does.
   ValueId round_to(ValueId value, DType dtype);
   ValueId view(ValueId value, const Shape& shape, Indices indices);
+  // A plain view if no index can leave its axis.
+  ValueId pad(ValueId value, const Shape& shape, Indices indices, Number fill);
+  // True where each index is within its extent.
+  ValueId within(const Shape& shape, Indices indices, const Shape& extents);
   ValueId reshape(ValueId value, const Shape& shape);
   ValueId broadcast(ValueId value, const Shape& shape);
-  ValueId gather(ValueId value, int axis, ValueId positions);
+  ValueId gather(ValueId value, int axis, ValueId positions, bool checked = true);
   ValueId reduce(Reduction reduction, ValueId value, Axes axes);
+  ValueId scan(Reduction reduction, ValueId value, int axis);
   ValueId matmul(ValueId left, ValueId right, Arithmetic arithmetic,
                  std::optional<SplitOperand> left_split, std::optional<SplitOperand> right_split);
+  ValueId convolve(ValueId input, ValueId filters, const Convolution& conv, ConvFusion fusion);
+  // Another program's value, over these operands. With `apart` it is not shared with its equal.
+  ValueId copy(Value value, std::vector<ValueId> operands, bool apart = false);
 
   // The offset of the largest read behind `value`, to tell which axis is contiguous in memory.
   Index main_offset(ValueId value, const Indices& indices) const;
