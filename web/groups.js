@@ -37,7 +37,11 @@ function groups({ plan, steps, profile, written }) {
       ),
       caption(reason ?? settings(schedule)),
     );
-  return el("ol.groups", plan.groups.map(item));
+  return [
+    plan.rewrites?.length > 0 &&
+      el("p.prose.rewrites", el("b", "Rewritten by "), plan.rewrites.join(", ")),
+    el("ol.groups", plan.groups.map(item)),
+  ];
 }
 
 function launches({ profile }) {

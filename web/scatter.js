@@ -90,14 +90,14 @@ export class Scatter {
     const [first, ...corners] = best.corners.map(place);
     const steps = `M${first}${corners.map(([x, y]) => `H${x}V${y}`).join("")}`;
     const chosen = points[this.run.selected?.number - 1];
-    const window = { x: frame.x - 12, y: 0, width: frame.width + 24, height: HEIGHT - MARGIN.bottom };
+    const clip = { x: frame.x - 12, y: 0, width: frame.width + 24, height: HEIGHT - MARGIN.bottom };
     fill(
       this.#picture,
       this.#axes(across, up),
       this.#levels(up),
       svg(
         "svg",
-        { ...window, viewBox: Object.values(window).join(" ") },
+        { ...clip, viewBox: Object.values(clip).join(" ") },
         svg("path.best", { d: steps }),
         marks,
         chosen && svg("path.ring", { d: `M${place(chosen)}${circle(11)}` }),

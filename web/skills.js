@@ -6,9 +6,10 @@ import { digits, milliseconds, settings } from "./format.js";
 import { sortedTable } from "./table.js";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const rounded = (size) => (size < 1e5 && Number.isInteger(size) ? size : compact.format(size));
 const sizesOf = ({ sizes }) =>
   Object.entries(sizes)
-    .map(([name, size]) => `${name.replaceAll("_", " ")} ${size < 1e5 ? digits(size, 5) : compact.format(size)}`)
+    .map(([name, size]) => `${name.replaceAll("_", " ")} ${rounded(size)}`)
     .join(" · ");
 
 function more({ approach, trigger, choices, evidence, template, author }) {

@@ -17,6 +17,17 @@ function groupBy(items, keyOf) {
   return (key) => groups.get(key) ?? [];
 }
 
+// The search calls no strategy dominated while it has an open intent. Here the figures decide.
+function standing(run, strategy) {
+  const isNoWorse = (one, other) =>
+    (one.best_ms ?? Infinity) <= (other.best_ms ?? Infinity) &&
+    one.correct_rate >= other.correct_rate &&
+    one.iterations <= other.iterations;
+  const beats = (rival) =>
+    rival.best_ms && isNoWorse(rival, strategy) && !isNoWorse(strategy, rival);
+  return strategy.best_ms && run.strategies.some(beats) ? "dominated" : strategy.status;
+}
+
 // The first so many, and any other that `matters`.
 function some(items, most, matters, show) {
   const shown = items.filter((item, place) => place < most || matters(item));
@@ -77,13 +88,14 @@ function tree(run) {
   }
 
   const isUsed = ({ name }) => intentsOf(name).length > 0 || strategiesUnder(name).some(isUsed);
-  const item = ({ name, status, description, best_ms, parents }) =>
-    el(
+  const item = (strategy) => {
+    const { name, description, best_ms, parents } = strategy;
+    return el(
       "li",
       el(
         "div.node",
         el("b", { title: description }, name),
-        badge(status),
+        badge(standing(run, strategy)),
         el(
           "span.muted",
           times(run.speedup(best_ms)),
@@ -92,6 +104,7 @@ function tree(run) {
       ),
       el("ul", intentItems(intentsOf(name)), strategiesUnder(name).filter(isUsed).map(item)),
     );
+  };
   const unused = run.strategies.filter((each) => !isUsed(each)).map(({ name }) => name);
   return [
     el("ul.tree", strategiesUnder(undefined).filter(isUsed).map(item), intentItems(intentsOf(""))),
@@ -123,7 +136,7 @@ function frontier(run) {
     if (!named.some(covers)) named.push(each);
   }
   const marks = (status, shade) => {
-    const own = timed.filter((each) => each.status === status);
+    const own = timed.filter((each) => standing(run, each) === status);
     return {
       ...places(own),
       name: status,

@@ -178,7 +178,8 @@ def test_a_selection_holds_in_every_view_and_in_its_link(page, example):
 
     open_view(page, "Strategies")
     expect(page.locator(".chip[aria-pressed]")).to_have_text("2")
-    assert plotted(page, "frontier")[0]["frontier"]["y"]
+    traces = plotted(page, "frontier")[0]
+    assert max(traces["frontier"]["y"]) > max(traces["dominated"]["y"])
     page.locator(".chip").get_by_text("1", exact=True).click()
 
     open_view(page, "Fusion groups")
