@@ -16,7 +16,7 @@ from kernel_code.words import FAINT, MUTED, OUTCOME_COLORS
 MARKS = {"trial": "○", "discard": "●", "failed": "x", "keep": "◆"}  # later ones are drawn on top
 BASELINE_COLORS = {"eager": MUTED, "ref": MUTED, "compile": words.VIOLET, "floor": words.CYAN}
 # The round numbers of each decade, for an axis of more than so many decades.
-TICKS = [(3, [1]), (1.5, [1, 3]), (0.9, [1, 2, 5]), (0, [1, 1.5, 2, 3, 5, 7])]
+TICKS: dict[float, list[float]] = {3: [1], 1.5: [1, 3], 0.9: [1, 2, 5], 0: [1, 1.5, 2, 3, 5, 7]}
 AXIS_COLUMNS = 8
 LABEL_COLUMNS = 8
 LEAST_COLUMNS = 30
@@ -176,6 +176,6 @@ class Roofline(Chart):
 
 def ticks(low: float, high: float) -> list[float]:
     """The logarithms of round numbers between two logarithms."""
-    factors = next(factors for decades, factors in TICKS if high - low > decades)
+    factors = next(factors for decades, factors in TICKS.items() if high - low > decades)
     every = (n + log10(factor) for n in range(floor(low), ceil(high)) for factor in factors)
     return [tick for tick in every if low <= tick <= high]
