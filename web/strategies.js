@@ -17,6 +17,17 @@ function groupBy(items, keyOf) {
   return (key) => groups.get(key) ?? [];
 }
 
+// The search calls no strategy dominated while it has an open intent. Here the figures decide.
+function standing(run, strategy) {
+  const isNoWorse = (one, other) =>
+    (one.best_ms ?? Infinity) <= (other.best_ms ?? Infinity) &&
+    one.correct_rate >= other.correct_rate &&
+    one.iterations <= other.iterations;
+  const beats = (rival) =>
+    rival.best_ms && isNoWorse(rival, strategy) && !isNoWorse(strategy, rival);
+  return strategy.best_ms && run.strategies.some(beats) ? "dominated" : strategy.status;
+}
+
 // The first so many, and any other that `matters`.
 function some(items, most, matters, show) {
   const shown = items.filter((item, place) => place < most || matters(item));
@@ -77,13 +88,14 @@ function tree(run) {
   }
 
   const isUsed = ({ name }) => intentsOf(name).length > 0 || strategiesUnder(name).some(isUsed);
-  const item = ({ name, status, description, best_ms, parents }) =>
-    el(
+  const item = (strategy) => {
+    const { name, description, best_ms, parents } = strategy;
+    return el(
       "li",
       el(
         "div.node",
         el("b", { title: description }, name),
-        badge(status),
+        badge(standing(run, strategy)),
         el(
           "span.muted",
           times(run.speedup(best_ms)),
@@ -92,6 +104,7 @@ function tree(run) {
       ),
       el("ul", intentItems(intentsOf(name)), strategiesUnder(name).filter(isUsed).map(item)),
     );
+  };
   const unused = run.strategies.filter((each) => !isUsed(each)).map(({ name }) => name);
   return [
     el("ul.tree", strategiesUnder(undefined).filter(isUsed).map(item), intentItems(intentsOf(""))),
@@ -123,13 +136,13 @@ function frontier(run) {
     if (!named.some(covers)) named.push(each);
   }
   const marks = (status, shade) => {
-    const own = timed.filter((each) => each.status === status);
+    const own = timed.filter((each) => standing(run, each) === status);
     return {
       ...places(own),
       name: status,
       mode: "markers+text",
-      text: own.map((each) => (named.includes(each) ? `  ${asText(each.name.slice(0, 40))}` : "")),
-      textposition: "middle right",
+      text: own.map((each) => (named.includes(each) ? asText(each.name.slice(0, 40)) : "")),
+      textposition: "bottom right",
       marker: {
         color: color(shade),
         opacity: 0.85,
@@ -160,14 +173,15 @@ function frontier(run) {
         range: [0.5, 1.3 * last + 0.5],
         dtick: last < 15 ? 1 : undefined,
       }),
-      yaxis: axis(run.facts.eager_ms ? "Speedup over eager" : "Calls a second", {
+      yaxis: axis(run.facts.eager_ms ? `Speedup over ${run.baseline}` : "Calls a second", {
         range: [0, 1.15 * top],
+        ticksuffix: run.facts.eager_ms ? "×" : "",
       }),
     },
   ];
 }
 
-export function strategiesView(root, run) {
+export function view(root, run) {
   const chart = new Chart();
   const [holder, branches] = [el("div"), el("div")];
   fill(root, card("Pareto frontier", holder), card("Strategy tree", branches));

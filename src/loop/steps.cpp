@@ -41,6 +41,7 @@ class Sitting {
     try {
       const Graph graph = run_.trace();
       loop_.roofline = roofline_of(count_work(graph), gpu, precision);
+      loop_.allowed_operands = allowed_operands(graph, precision);
       loop_.trigger = trigger_of(graph, survey(graph, precision, gpu), precision, gpu);
     } catch (const Interrupted&) {
       throw;
@@ -61,6 +62,10 @@ class Sitting {
     run_.with_gpu([&] {
       run_.say(fmt::format("Judging {}.", result.kernel));
       result.verdict = run_.evaluate(request.kernel, loop_.roofline);
+      if (loop_.allowed_operands && !loop_.versions.empty()) {
+        reject_narrow_products(result.verdict, candidate_of(sources_in(folder)).source,
+                               loop_.versions.front().measured, *loop_.allowed_operands);
+      }
       if (result.verdict.rejected()) return;
       run_.say(fmt::format("Profiling {}.", result.kernel));
       const Profile& profile = result.profile.emplace(parse_profile(
@@ -93,7 +98,9 @@ class Sitting {
     const auto floor_ms = loop_.roofline ? std::optional(loop_.roofline->t_min_ms) : std::nullopt;
     for (size_t number = store.run(run_.id()).experiments; number < loop_.versions.size();
          ++number) {
-      store.add_experiment(run_.id(), record_of(loop_.versions[number].measured, "", floor_ms));
+      ExperimentRecord record = record_of(loop_.versions[number].measured, "", floor_ms);
+      record.change = name_of(number) + ": " + record.change;  // as experiments count from 1
+      store.add_experiment(run_.id(), record);
     }
     const Json first = Json::parse(loop_.versions.front().measured.verdict);
     const Json baselines{{"eager_ms", first["t_ref_ms"]}, {"compile_ms", first["t_compile_ms"]}};
