@@ -5,6 +5,7 @@
 
 #include "compiler/rewrites/estimate.h"
 #include "compiler/rewrites/masked_tiles.h"
+#include "compiler/rewrites/patterns.h"
 #include "compiler/rewrites/rules.h"
 #include "support/error.h"
 
@@ -16,6 +17,8 @@ using namespace rewriting;
 constexpr std::string_view kAt = " at ";
 // A rewritten graph is timed if its estimate is at most this share of the traced graph's.
 constexpr double kWorthTiming = 0.95;
+// With fewer input channels in a group, cuDNN loses to the convolution family in any layout.
+constexpr int64_t kLeastChannelsForCudnn = 16;
 // One rewrite can open the way for another.
 constexpr int kMostPasses = 3;
 // Weighing a rewrite copies the graph, so in a long graph only the last ones are weighed.
@@ -185,6 +188,18 @@ std::set<std::string> masked_products(const GraphForm& form, Precision precision
   return names;
 }
 
+std::vector<std::string> wide_convolutions(const Graph& graph) {
+  const GraphIndex index(graph);
+  std::vector<std::string> names;
+  for (const Node& node : graph.nodes) {
+    const std::optional<ConvCall> call = convolution_of(index, node);
+    if (call && call->input.shape[1] / call->groups >= kLeastChannelsForCudnn) {
+      names.push_back(first_result_name(node));
+    }
+  }
+  return names;
+}
+
 std::optional<GraphForm> algebraic_form(const GraphForm& traced, Precision precision,
                                         const Gpu& gpu) {
   Rewriter rewriter(traced.graph);
@@ -242,7 +257,9 @@ std::vector<GraphForm> candidate_forms(const Graph& traced, bool algebraic, Prec
     forms.insert(forms.begin(), std::move(*form));
   }
   Rewriter layout(traced);
-  layout.apply_everywhere(rule_for(Use::AsLayout));
+  for (const std::string& site : wide_convolutions(traced)) {
+    layout.apply(rule_for(Use::AsLayout), site);
+  }
   if (!layout.graph().rewrites.empty()) forms.push_back(surveyed(layout.graph(), precision, gpu));
   return forms;
 }

@@ -1,10 +1,12 @@
 #include "search/sweep_state.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "search/run.h"
 #include "search/sweep_selection.h"
@@ -42,7 +44,9 @@ constexpr std::array kCsvColumns{"/correct",
                                  "/commit",
                                  "/finished_at",
                                  "/feedback",
-                                 "/t_without_rewrites_ms"};
+                                 "/t_without_rewrites_ms",
+                                 "/pytorch_calls",
+                                 "/rewrite_rules"};
 
 double peak_memory_mb() {
   rusage usage{};
@@ -59,6 +63,22 @@ std::string csv_cell(const Json& value) {
   std::string cell = text.find_first_of("=+-@\t\r") == 0 ? "\"'" : "\"";
   for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
   return cell + '"';
+}
+
+// With the operators that its plan leaves to PyTorch, and the rules of its rewrites.
+Json with_plan_columns(Json row) {
+  if (!row.contains("plan")) return row;
+  std::vector<std::string> calls;
+  for (const Json& group : row["plan"].at("groups")) {
+    if (group.at("backend") == "pytorch") calls.push_back(group.at("operators").at(0));
+  }
+  std::set<std::string> rules;
+  for (const std::string rewrite : row["plan"].at("rewrites")) {
+    rules.insert(rewrite.substr(0, rewrite.find(' ')));
+  }
+  row["pytorch_calls"] = fmt::format("{}", fmt::join(calls, " "));
+  row["rewrite_rules"] = fmt::format("{}", fmt::join(rules, " "));
+  return row;
 }
 
 RowScore score_of(const std::string& key, const Json& row, const Json& sitting) {
@@ -187,7 +207,7 @@ std::string SweepState::csv() const {
     text += "," + column.substr(1);
   }
   for (const std::string& key : keys()) {
-    const Json& row = *find(key);
+    const Json row = with_plan_columns(*find(key));
     text += "\n" + csv_cell(key);
     for (const char* column : kCsvColumns) {
       const Json::json_pointer field(column);

@@ -20,6 +20,8 @@ constexpr int kRoundRepeats = 3;
 constexpr int kFinalistRepeats = 9;
 // A round this many times slower than the best one is not repeated.
 constexpr double kHopeless = 2;
+// A step's time is within this ratio of the truth, even after one run.
+constexpr double kBeyondNoise = 1.15;
 // Step times leave out launching, so plans this close in either way are timed as whole calls.
 constexpr double kFinalistRatio = 1.05;
 constexpr double kFinalistMarginMsPerStep = 0.02;
@@ -37,6 +39,10 @@ struct Finalist {
 
 Candidate candidate_of(const Compilation& compilation, const std::vector<Schedule>& schedules) {
   return {compilation.plan(schedules), model_file(compilation, schedules)};
+}
+
+bool is_rewritten(const Structure& structure) {
+  return has_algebraic_rewrite(structure.compilation.graph().rewrites);
 }
 
 std::vector<Schedule> careful(std::vector<Schedule> schedules) {
@@ -255,8 +261,7 @@ class Tuner::Search {
   void remember(const Plan& plan, const std::vector<Structure*>& ranked) {
     if (settings_.rewrites) host_.cache(plan_key(true), plan_to_json(plan).dump());
     const auto plain = std::ranges::find_if(ranked, [](const Structure* structure) {
-      return !structure->is_wrong &&
-             !has_algebraic_rewrite(structure->compilation.graph().rewrites);
+      return !structure->is_wrong && !is_rewritten(*structure);
     });
     if (!has_algebraic_rewrite(plan.rewrites)) {
       host_.cache(plan_key(false), plan_to_json(plan).dump());
@@ -327,7 +332,21 @@ class Tuner::Search {
       fastest_round_ms_ = std::min(fastest_round_ms_, experiment.time_ms.value_or(kUntimed));
       const std::vector<double> step_ms = step_times(compilation, experiment.candidate.steps);
       moves_.record_round(*structure, std::move(experiment), chosen, step_ms);
+      if (cannot_win(*structure)) structure->round = structure->rounds();
     }
+  }
+
+  // Whether its PyTorch calls alone, which no schedule changes, take longer than another structure.
+  // One without algebraic rewrites must only beat the others of its kind.
+  bool cannot_win(const Structure& structure) const {
+    double calls_ms = 0;
+    for (size_t i = 0; i < structure.variants.size(); ++i) {
+      if (!structure.compilation.steps()[i].kernel) calls_ms += structure.best_variant(i).time_ms;
+    }
+    return calls_ms != kUntimed && std::ranges::any_of(structures_, [&](const Structure& other) {
+             return (is_rewritten(structure) || !is_rewritten(other)) &&
+                    other.best_time_ms() * kBeyondNoise < calls_ms;
+           });
   }
 
   void try_offspring(Structure structure, std::vector<std::string> parents) {

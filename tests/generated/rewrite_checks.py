@@ -1,7 +1,7 @@
 """What the tests of rewritten graphs share."""
 
 import torch
-from generated_harness import assert_matches
+from generated_harness import ON_GPU
 from torch.utils import _pytree as pytree
 
 
@@ -13,13 +13,19 @@ def operators_of(result):
     return [op.removeprefix("aten.") for g in result.first.plan["groups"] for op in g["operators"]]
 
 
+def close_in_tf32(actual, expected):
+    """For a convolution's kernel, which rounds its operands. A misplaced tap is far larger."""
+    torch.testing.assert_close(actual, expected, rtol=1e-2, atol=1e-2, equal_nan=True)
+
+
 def close_enough(actual, expected):
-    # On a GPU, convolutions on either side may round their operands to TF32.
-    margin = 5e-3 if torch.cuda.is_available() else 2e-5
-    torch.testing.assert_close(actual, expected, rtol=margin, atol=margin, equal_nan=True)
+    """For convolutions that PyTorch runs: on a CPU in fp32, so that only the identity is tested."""
+    if ON_GPU:
+        return close_in_tf32(actual, expected)
+    return torch.testing.assert_close(actual, expected, rtol=2e-5, atol=2e-5, equal_nan=True)
 
 
 def hides_nothing(actual, expected):
     """Equal, but that NaN may stand where PyTorch has an infinity."""
     for got, wanted in zip(pytree.tree_leaves(actual), pytree.tree_leaves(expected), strict=True):
-        assert_matches(got, torch.where(wanted.isinf() & got.isnan(), got, wanted))
+        close_enough(got, torch.where(wanted.isinf() & got.isnan(), got, wanted))

@@ -10,7 +10,7 @@ import random
 import pytest
 import torch
 import torch.nn.functional as F
-from rewrite_checks import close_enough
+from rewrite_checks import close_enough, close_in_tf32
 
 RULES = [
     "sum-before-product",
@@ -139,7 +139,10 @@ class RandomChain:
 def test_random_rewritten_graph(compiled, seed):
     chain = RandomChain(seed)
     rules = chain.random.sample(RULES, k=len(RULES))
-    result = compiled(chain.forward, chain.inputs, random_plans=1, seed=seed, rewrites=rules)
-    result.check(close_enough)
+    methods = {"convolution": "pytorch"} if seed % 3 else {}
+    result = compiled(
+        chain.forward, chain.inputs, random_plans=1, seed=seed, rewrites=rules, **methods
+    )
+    result.check(close_enough if methods else close_in_tf32)
     if seed % 10 == 0:
         result.first.compile_for(90)

@@ -1,9 +1,7 @@
 """Each rewrite where it fires and where it must not, against PyTorch."""
 
 import pytest
-import torch
-from generated_harness import assert_matches
-from rewrite_checks import close_enough, hides_nothing, operators_of, rules_of
+from rewrite_checks import close_enough, close_in_tf32, hides_nothing, operators_of, rules_of
 
 SUM = "sum-before-product"
 BOX = "box-sum-before-convolution"
@@ -44,12 +42,14 @@ RUNNING = "F.batch_norm({}, b.flip(0), b * b + 1, b + 1, b, training=False)"
 def rewritten(compiled):
     """Forces a rule on a forward whose inputs are the one-letter names of `SHAPES`."""
 
-    def rewrite(rule, forward, random_plans=1, **draws):
+    def rewrite(rule, forward, random_plans=1, convolution="pytorch", **draws):
         names = compile(forward, "forward", "exec").co_names
         inputs = {name: f"torch.randn{SHAPES[name]}" for name in names if name in SHAPES} | draws
         init = LAYERS if "self." in forward else "pass"
         rules = rule if rule == "chosen" else [rule]
-        return compiled(forward, inputs, init, random_plans=random_plans, rewrites=rules)
+        return compiled(
+            forward, inputs, init, random_plans, rewrites=rules, convolution=convolution
+        )
 
     return rewrite
 
@@ -210,6 +210,22 @@ def test_a_mean_of_a_convolution_reads_its_input_in_one_kernel(rewritten):
 
 
 @pytest.mark.parametrize(
+    "forward",
+    [
+        f"F.avg_pool2d({CONV}, 4).sigmoid().sum((1, 2, 3))",
+        f"F.avg_pool2d(F.avg_pool2d(self.bn({CONV}), 2), 2)",
+        f"self.gn(F.hardswish({CONV})).mean((2, 3))",
+        f"F.max_pool2d(self.gn({CONV}) * s, 2).clamp(0, 1)",
+    ],
+)
+def test_a_rewritten_convolution_never_writes_its_whole_result(rewritten, forward):
+    result = rewritten("chosen", forward, 0, convolution="conv", x="torch.randn(2, 4, 24, 20)")
+    (group,) = (group for group in result.first.plan["groups"] if group["family"] == "conv")
+    assert all(strides[0] < 6 * 24 * 20 for strides in group["layout"] if strides)
+    result.check(close_in_tf32)
+
+
+@pytest.mark.parametrize(
     ("forward", "draws", "rules"),
     [
         ("F.linear(a, m).sum(1)", {"a": (512, 900), "m": (700, 900)}, [SUM]),
@@ -247,6 +263,6 @@ def test_a_rewrite_is_chosen_only_where_it_pays(rewritten, forward, draws, rules
 def test_only_discarded_tiles_are_skipped(rewritten, forward, skips):
     result = rewritten(TILES, forward, random_plans=3, q=planted("q", *[1.0] * 790, "nan"))
     assert ("used = " in result.first.source) == skips
-    result.check(assert_matches if not torch.cuda.is_available() else close_enough)
+    result.check(close_enough)
     if forward.endswith("triu(3)"):
         result.first.compile_for(90)

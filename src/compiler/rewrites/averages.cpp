@@ -98,7 +98,8 @@ class Averager {
     return through_view(node, windows);
   }
 
-  // Of a tensor that is broadcast along some of the axes.
+  // Of a tensor that is broadcast along some of the axes. It is taken before the product, whose
+  // kernel can then apply it.
   Tensor mean_of_term(const Tensor& term, Windows windows) {
     const Tensor aligned = builder_.with_rank(builder_.widen(term), windows.size());
     for (size_t axis = 0; axis < windows.size(); ++axis) {
@@ -144,17 +145,16 @@ class Averager {
       inner[axis] = Window::each_of(affine.input.shape[axis]);
     }
     if (keeps(inner, affine.input.shape)) return {};
-    const std::vector<Term> terms = terms_of(builder_, affine);
+    std::vector<Term> terms = terms_of(builder_, affine);
+    for (Term& term : terms) {
+      if (term.scales()) term.operand = guarded_scale(builder_, term);
+      if (auto* tensor = std::get_if<Tensor>(&term.operand)) *tensor = mean_of_term(*tensor, inner);
+    }
     // A norm subtracts its mean from this one. Both must come from the same rounded values.
     passed_ |= affine.measures_input;
     Tensor value = affine.measures_input ? average(builder_, builder_.widen(affine.input), inner)
                                          : mean_of(affine.input, inner);
-    for (const Term& term : terms) {
-      Operand operand = term.scales() ? guarded_scale(builder_, term) : term.operand;
-      if (const auto* tensor = std::get_if<Tensor>(&operand))
-        operand = mean_of_term(*tensor, inner);
-      value = builder_.binary(term.op, value, operand);
-    }
+    for (const Term& term : terms) value = builder_.binary(term.op, value, term.operand);
     return average(builder_, value, outer);
   }
 
@@ -180,24 +180,24 @@ class Averager {
     const bool sums_right = !keeps(right, product.right.shape);
     if (!sums_left && !sums_right) return {};
     passed_ = true;
-    const std::optional<Tensor> bias = std::exchange(product.bias, std::nullopt);
+    std::optional<Tensor> bias = std::exchange(product.bias, std::nullopt);
+    if (bias) bias = mean_of_term(*bias, windows);
     product.left = mean_of(product.left, left);
     product.right = mean_of(product.right, right);
     if (!sums_right) product.right = infinities_as_nan(builder_, product.right);
     Tensor value = multiply(builder_, product);
     if (sums_right) value = infinities_as_nan(builder_, value);
     value = average(builder_, value, after);
-    return bias ? builder_.binary("add", value, mean_of_term(*bias, windows)) : value;
+    return bias ? builder_.binary("add", value, *bias) : value;
   }
 
   std::optional<Tensor> through_convolution(ConvCall convolution, const Windows& windows) {
-    const std::optional<Tensor> bias = std::exchange(convolution.bias, std::nullopt);
+    std::optional<Tensor> bias = std::exchange(convolution.bias, std::nullopt);
+    if (bias) bias = mean_of_term(builder_.along_channels(*bias, windows.size()), windows);
     std::optional<Tensor> value = averaged_convolution(builder_, convolution, windows, form_);
     if (!value) return {};
     passed_ = true;
-    if (!bias) return value;
-    const Tensor by_channel = builder_.along_channels(*bias, windows.size());
-    return builder_.binary("add", *value, mean_of_term(by_channel, windows));
+    return bias ? builder_.binary("add", *value, *bias) : value;
   }
 
   GraphBuilder& builder_;
