@@ -12,6 +12,7 @@ A reference file's first line is a comment with its script, in JSON:
 - `spills`: a piece of text. A kernel that has it spills registers.
 - `matmul`: the m, n and k of an fp16 product, which then comes before the activation.
 - `summed`: whether a sum follows.
+- `averaged`: whether a mean of each row takes the activation's place.
 - `hold_after`: how many requests of a held kind pass first.
 
 A source may say `TAKES 0.3` for its time, `FIRST_TAKES 0.1` for that of its first evaluation,
@@ -73,7 +74,7 @@ GRAPH = {
 }
 
 
-def graph_with_matmul(m, n, k, summed):
+def graph_with_matmul(m, n, k, summed, averaged=False):
     def half(name, rows, columns):
         layout = {"shape": [rows, columns], "strides": [columns, 1]}
         return tensor(name) | {"dtype": "float16", "element_bytes": 2, **layout}
@@ -86,6 +87,9 @@ def graph_with_matmul(m, n, k, summed):
         "statement": "mm = aten.mm.default(x, w)",
     }
     nodes = [product, unary("tanh", "mm") | {"results": [half("tanh", m, n)]}]
+    if averaged:
+        nodes[1] = unary("mean", "mm") | {"results": [half("mean", m, 1)]}
+        nodes[1]["arguments"] |= {"dim": [1], "keepdim": True}
     if summed:
         nodes.append(unary("total", "tanh") | {"results": [half("total", 1, 1)]})
     inputs = [half("x", m, k), half("w", k, n)]
@@ -166,7 +170,8 @@ class Worker:
 
     def trace(self, request):
         if sizes := self.script.get("matmul"):
-            return {"graph": graph_with_matmul(*sizes, self.script.get("summed"))}
+            tail = self.script.get("summed"), self.script.get("averaged")
+            return {"graph": graph_with_matmul(*sizes, *tail)}
         return {"graph": GRAPH}
 
     def compile(self, request):

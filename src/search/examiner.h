@@ -28,8 +28,6 @@ class Examiner {
 
  private:
   EvaluationRequest request_for(const Candidate& candidate) const;
-  std::optional<std::string> hidden_loss_of_precision(const Candidate& candidate,
-                                                      const Verdict& verdict) const;
 
   Run& run_;
   Ledger& ledger_;
