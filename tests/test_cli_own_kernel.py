@@ -90,6 +90,17 @@ def test_each_axis_of_a_block_is_tuned_with_its_axis_of_the_grid(fake):
     assert max(x * y for x, y in blocks) == 1024
 
 
+@pytest.mark.parametrize(
+    ("reference", "baselines"), [("problem.py", ["eager", "compile"]), ("theirs.cu", ["eager"])]
+)
+def test_the_start_and_the_result_are_timed_alike_at_the_end(fake, reference, baselines):
+    improve(fake, write_cuda(fake), name=reference, times={"ITEMS = [4, 1, 2]": 1})
+
+    start, result = fake.requests("evaluate")[-2:]
+    assert start["source"] == SPEC != result["source"]
+    assert start["baselines"] == result["baselines"] == baselines
+
+
 def test_a_cuda_reference_is_not_called_pytorch(fake):
     files = ["--kernel", write_cuda(fake), "--reference", fake.problem("theirs.cu")]
     for command in ("evaluate", "benchmark", "profile", "optimize"):

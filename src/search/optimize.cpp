@@ -53,7 +53,7 @@ class Optimization {
     // The terminal app learns from this line which run is its own.
     run_.say(fmt::format("Run {} has begun.", static_cast<int64_t>(run_.id())));
     if (options_.on_start) options_.on_start(run_.id());
-    if (settings_.timed && !options_.eager_only) run_.expect_torch_compile();
+    if (times_torch_compile()) run_.expect_torch_compile();
     loaded_ = run_.load();
     trace();
     if (options_.replay) {
@@ -88,6 +88,12 @@ class Optimization {
   }
 
  private:
+  // It gives every side a longer head start, so times that are compared must agree on it.
+  bool times_torch_compile() const {
+    return settings_.timed && !options_.eager_only && is_pytorch(outcome_.problem) &&
+           !stop_requested();
+  }
+
   void trace() {
     try {
       graph_ = run_.trace();
@@ -250,7 +256,8 @@ class Optimization {
     }
     refined.resize(std::min(refined.size(), kMostRefinedFinalists));
     const std::optional<double> start_ms =
-        refined.empty() ? std::nullopt : examiner_.judge(first->candidate).time_ms;
+        refined.empty() ? std::nullopt
+                        : examiner_.judge(first->candidate, times_torch_compile()).time_ms;
     for (const Experiment* each : refined) {
       outcome_.best = each->candidate;
       judge(each->candidate, /*is_final=*/true);
@@ -308,7 +315,7 @@ class Optimization {
     } else if (settings_.timed) {
       run_.say(fmt::format("Checking and timing {} in a fresh process.",
                            kernel_ && !is_final ? "your kernel" : "the best candidate"));
-      evaluate(candidate, Check::Gpu, is_final && !options_.eager_only && !stop_requested());
+      evaluate(candidate, Check::Gpu, is_final && times_torch_compile());
     } else if (loaded_.fits_cpu_check || candidate.written) {
       run_.say("Checking the kernels on the CPU.");
       evaluate(candidate, loaded_.fits_cpu_check ? Check::Cpu : Check::ReducedCpu);
