@@ -59,6 +59,14 @@ RowScore row(bool correct, bool changes_reference, std::optional<double> compile
           .compile_ms = compile_ms};
 }
 
+TEST(Scores, UnderKernelBenchsRuleAKernelThatFailsItCountsAtEagersTime) {
+  std::vector<RowScore> rows(2, row(true, true, 2));
+  rows[0].passes_kernelbench = true;
+  const GroupScore score = summarize(rows).overall;
+  EXPECT_DOUBLE_EQ(score.compile->geometric_mean, 2);
+  EXPECT_DOUBLE_EQ(score.by_kernelbench->geometric_mean, 1);
+}
+
 TEST(Summary, OnlyACorrectKernelCountsAtItsOwnTime) {
   const GroupScore score =
       summarize({row(true, true, 8), row(false, true, 8), row(true, false, 8)}).overall;
