@@ -102,8 +102,8 @@ def ok_fold_moments(count, mean, deviations):
     R"py(
 @triton.jit
 def ok_moments(x, present, count):
-    mean = tl.sum(x, -1, keep_dims=True) / count
-    apart = (x - mean) * present
+    mean = tl.sum(tl.where(present, x, 0.0), -1, keep_dims=True) / count
+    apart = tl.where(present, x - mean, 0.0)
     return tl.zeros_like(mean) + count, mean, tl.sum(apart * apart, -1, keep_dims=True)
 )py",
     R"py(

@@ -71,7 +71,7 @@ Accumulator spelled(Reduction reduction, DType dtype, const Kernel& kernel) {
                          {"deviations", dtype, "0", "0"}},
               .update = "ok_update_moments({fields}, {x}, {present})",
               .fold = "ok_fold_moments({fields})",
-              .fold_elements = "ok_moments({x}, {present}, {count})"};
+              .fold_elements = "ok_moments({x}, {mask}, {count})"};
     case Reduction::Peak:
       return {.absent = worst,
               .fields = {{"peak", dtype, worst, "{x}"}, {"exp_sum", dtype, "0", "1"}},

@@ -30,7 +30,8 @@ struct Accumulator {
   std::vector<AccumulatorField> fields;
   std::string update;
   std::string fold;
-  std::string fold_elements;  // if not empty, a shorter way to fold one tile of {count} elements
+  // If not empty, a shorter way to fold one tile {x}, in whose {count} lanes {mask} is true.
+  std::string fold_elements;
   std::map<ExprId, size_t> results;  // the field that holds each reduction
 
   std::string field_list() const;

@@ -36,6 +36,7 @@ void await_partials(RowPrinter& rows, int64_t threads) {
   Writer& out = rows.out;
   rows.define_parts(std::max(power_of_two_above(rows.geometry.parts), threads));
   out.line("awaited = 1");
+  out.line("looks = 0");
   out.line("while (awaited > 0) & (looks < ok_patience):");
   out.indented([&] {
     std::vector<std::string> tests;
@@ -51,46 +52,73 @@ void await_partials(RowPrinter& rows, int64_t threads) {
   });
 }
 
-// Names a tile for each load of the block, which outlives the loop that fills it.
-std::map<ExprId, std::string> declare_held_loads(RowPrinter& rows) {
+// A name for each load of the block, by which it is kept over the wait.
+std::map<ExprId, std::string> held_loads(const RowPrinter& rows) {
   std::map<ExprId, std::string> held;
   for (const ExprId id : rows.inputs_of_pass(1)) {
     const Expr& expr = rows.kernel.exprs[id];
-    if (expr.kind != ExprKind::Load || !expr.varies_with.contains("col")) continue;
-    held[id] = fmt::format("held_r{}", static_cast<int>(id));
-    rows.out.line("{} = {}", held[id], rows.constant_tile("0", compute_type(expr.dtype)));
+    if (expr.kind == ExprKind::Load && expr.varies_with.contains("col")) {
+      held[id] = fmt::format("held_r{}", static_cast<int>(id));
+    }
   }
   return held;
 }
 
-// The outer loop normally runs once. But nothing promises that a row's programs run at the same
-// time, so one that has waited too long computes every part itself, ending with its own.
+// A short last part starts early and repeats some of its neighbour's loads and stores, because
+// their masks would take as many registers as the block.
+void define_whole_block(RowPrinter& rows, const std::string& part) {
+  std::string start = rows.printer.widened(part) + " * BLOCK_COLS";
+  if (rows.geometry.ragged_columns) {
+    start = fmt::format("tl.minimum({}, {} - BLOCK_COLS)", start, rows.kernel.columns);
+  }
+  rows.printer.define_range("col", start, "BLOCK_COLS", -1, rows.kernel.columns, false);
+}
+
+// Folds the current columns, as far as they are those of `part`.
+void publish(RowPrinter& rows, const std::string& part) {
+  const std::string count = fmt::format("tl.minimum({} - {} * BLOCK_COLS, BLOCK_COLS)",
+                                        rows.kernel.columns, rows.printer.widened(part));
+  rows.out.line("columns = {}", count);
+  if (rows.geometry.ragged_columns) {
+    rows.out.line("col_mask = tl.arange(0, BLOCK_COLS) >= BLOCK_COLS - columns");
+  }
+  for (const Accumulator& accumulator : rows.accumulators) {
+    rows.fold_tile(accumulator, "columns");
+    rows.store_partials(accumulator, part);
+  }
+}
+
+// Nothing promises that a row's programs run at the same time, so one that has waited too long
+// computes every part itself. It then loads its own block again, so as never to hold two.
 void print_meeting(RowPrinter& rows, int64_t threads) {
   Writer& out = rows.out;
   TritonPrinter& printer = rows.printer;
   const int64_t parts = rows.geometry.parts;
+  const std::map<ExprId, std::string> held = held_loads(rows);
+  const auto load_block = [&] {
+    define_whole_block(rows, "part");
+    for (const auto& [id, name] : held) out.line("{} = {}", name, printer.value(id));
+  };
   rows.define_part();
-  const std::map<ExprId, std::string> held = declare_held_loads(rows);
-  out.line("turn = 0");
-  out.line("looks = 0");
-  out.line("while turn <= {}:", parts);
-  out.indented([&] {
-    printer.scoped([&] {
-      out.line("other = (part + turn) % {}", parts);
-      rows.define_columns("other * BLOCK_COLS");
-      out.line("columns = tl.minimum({} - other * BLOCK_COLS, BLOCK_COLS)", rows.kernel.columns);
-      for (const auto& [id, name] : held) out.line("{} = {}", name, printer.value(id));
-      for (const Accumulator& accumulator : rows.accumulators) {
-        rows.fold_tile(accumulator, "columns");
-        rows.store_partials(accumulator, "other");
-      }
-    });
-    await_partials(rows, threads);
-    out.line("turn += tl.where(awaited > 0, 1, {})", parts + 1);
+  printer.scoped([&] {
+    load_block();
+    publish(rows, "part");
   });
-  out.line("tl.debug_barrier()");
+  await_partials(rows, threads);
+  out.line("if awaited > 0:");
+  out.indented([&] {
+    out.line("for other in range({}):", parts);
+    out.indented([&] {
+      printer.scoped([&] {
+        define_whole_block(rows, "other");
+        publish(rows, "other");
+      });
+    });
+    out.line("tl.debug_barrier()");
+    printer.scoped(load_block);
+  });
   for (const auto& [id, name] : held) printer.define(id, name);
-  rows.define_columns("part * BLOCK_COLS");
+  define_whole_block(rows, "part");
   rows.define_parts(power_of_two_above(parts));
   for (const Accumulator& accumulator : rows.accumulators) {
     for (const AccumulatorField& field : accumulator.fields) {

@@ -89,7 +89,15 @@ std::string TritonPrinter::assign(std::string_view hint, const std::string& text
 
 std::string TritonPrinter::pointer(int buffer, const Index& offset) const {
   const std::string base = kernel_.buffers[buffer].tensor.name + "_ptr";
-  // The constant is added last and to the pointer, where it becomes the instruction's own offset.
+  // The column and then the constant are added last and to the pointer, where they can become the
+  // instruction's own offset. A sum in 32 bits might wrap, so the compiler would not take it apart.
+  const Index row = offset.substitute([&](const std::string& name) {
+    return name == "row" ? Index::variable(name, kernel_.rows) : Index(0);
+  });
+  const Index start = row - row.constant();
+  if (!start.is_constant() && (offset - start).variables() == std::set<std::string>{"col"}) {
+    return fmt::format("{} + {} + {}", base, index_text(start), index_text(offset - start));
+  }
   return offset == 0 ? base : base + " + " + index_text(offset.simplified(spelled_out_));
 }
 

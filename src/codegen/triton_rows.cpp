@@ -125,16 +125,18 @@ std::string RowPrinter::filled(const std::string& pattern, const Accumulator& ac
                                   ? fmt::format("col_mask.to({})", triton_type(accumulator.dtype))
                                   : "1";
   return fmt::format(fmt::runtime(pattern), fmt::arg("fields", accumulator.field_list()),
-                     fmt::arg("x", x), fmt::arg("present", present), fmt::arg("count", count));
+                     fmt::arg("x", x), fmt::arg("present", present), fmt::arg("count", count),
+                     fmt::arg("mask", geometry.ragged_columns ? "col_mask" : "True"));
 }
 
 void RowPrinter::fold_tile(const Accumulator& accumulator, const std::string& count) {
-  const std::string x = element(accumulator);
   if (!accumulator.fold_elements.empty()) {
+    const std::string tile = whole_tile(accumulator, printer.value(accumulator.element));
     out.line("{} = {}", accumulator.field_list(),
-             filled(accumulator.fold_elements, accumulator, whole_tile(accumulator, x), count));
+             filled(accumulator.fold_elements, accumulator, tile, count));
     return define_results(accumulator);
   }
+  const std::string x = element(accumulator);
   for (const AccumulatorField& field : accumulator.fields) {
     const std::string text = filled(field.of_one_element, accumulator, x);
     out.line("{} = {}", field.name,

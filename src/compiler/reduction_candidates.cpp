@@ -107,7 +107,9 @@ class Chooser {
                                .meet = 1};
     const int64_t tensors = ceil_divide(elements_loaded() - kernel_.columns * kernel_.rows / 2,
                                         kernel_.columns * kernel_.rows);
-    if (tensors <= 1) schedule.registers = block / (32 * warps) + kMeetingRegisters;
+    // Without vectors, each element has a mask of its own, and some have an address.
+    const int64_t besides = kMeetingRegisters + (kernel_.columns % 4 == 0 ? 0 : 16);
+    if (tensors <= 1) schedule.registers = block / (32 * warps) + besides;
     if (schedule.meets(kernel_) && schedule.splits <= 2 * gpu_.multiprocessors) {
       schedules_.push_back(schedule);
     }

@@ -30,10 +30,14 @@ class RandomGraph:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.inputs, self.lines, self.shapes = {}, [], {}
-        self.latest = self.new_input(self.random.choices(EXTENTS[:8], k=self.random.randint(1, 4)))
+        if seed % 3 == 2:
+            self.convolution_and_tail()
+        else:
+            self.latest = self.new_input(self.random.choices(EXTENTS[:8], k=self.random.randint(1, 4)))
         moves = [self.unary, self.binary, self.binary, self.view, self.view, self.reduce]
-        moves += [self.normalize, self.matmul, self.unknown]
-        length = self.random.randint(3, 9)
+        moves += [self.normalize, self.matmul, self.unknown, self.convolve]
+        moves += [self.pool, self.scan, self.pad, self.join, self.index]
+        length = self.random.randint(3, 9) - len(self.lines) // 2
         while len(self.lines) < length:
             source = (
                 self.latest if self.random.random() < 0.8 else self.random.choice([*self.shapes])
@@ -53,7 +57,10 @@ class RandomGraph:
 
     def add(self, expression):
         tensors = {name: torch.zeros(shape) for name, shape in self.shapes.items()}
-        shape = tuple(eval(expression, {"torch": torch, "F": F}, tensors).shape)
+        try:
+            shape = tuple(eval(expression, {"torch": torch, "F": F}, tensors).shape)
+        except (RuntimeError, ValueError):  # such as a window larger than its input
+            return
         if 0 < math.prod(shape) <= MOST_ELEMENTS and 0 < len(shape) <= 5:
             self.latest = f"v{len(self.lines)}"
             self.lines.append(f"{self.latest} = {expression}")
@@ -113,8 +120,111 @@ class RandomGraph:
         return f"{x} @ {weight} / {math.isqrt(shape[-1])}"
 
     def unknown(self, x, shape):
+        return f"{x}.sort({self.random.randrange(len(shape))}).values"
+
+    def per_axis(self, rank, choices):
+        return [self.random.choice(choices) for _ in range(rank)]
+
+    def pool(self, x, shape):
+        rank = self.random.choice([len(shape) - 2, len(shape) - 2, len(shape) - 1])
+        if not 1 <= rank <= 3:
+            return self.unary(x, shape)
+        sizes = [min(self.random.randint(1, 4), extent) for extent in shape[-rank:]]
+        padding = [self.random.randint(0, size // 2) for size in sizes]
+        window = f"{x}, {sizes}, {self.per_axis(rank, [1, 2, 3])}, {padding}"
+        window += f", ceil_mode={self.random.random() < 0.4}"
+        kind = self.random.choice(["max", "avg"])
+        return self.random.choice(
+            [
+                f"F.{kind}_pool{rank}d({x}, {sizes})",
+                f"F.{kind}_pool{rank}d({x}, {[min(2, extent) for extent in shape[-rank:]]})",
+                # A dilated window can hold nothing but padding.
+                f"F.max_pool{rank}d({window}, dilation={self.per_axis(rank, [1, 2])}).clamp(min=-9)",
+                f"F.avg_pool{rank}d({window}, count_include_pad={self.random.random() < 0.5})",
+                f"F.adaptive_{kind}_pool{rank}d({x}, {self.per_axis(rank, [1, 1, 2, 3, 5])})",
+            ]
+        )
+
+    def scan(self, x, shape):
         axis = self.random.randrange(len(shape))
-        return self.random.choice([f"{x}.sort({axis}).values", f"torch.cat([{x}, {x}], {axis})"])
+        return self.random.choice(
+            [
+                f"{x}.cumsum({axis}) / {math.isqrt(shape[axis])}",
+                f"{x}.flip({axis}).cumsum({axis}).flip({axis}) / {math.isqrt(shape[axis])}",
+                f"{x}.cos().cumprod({axis})",
+                f"{x}.cummax({axis}).values",
+            ]
+        )
+
+    def pad(self, x, shape):
+        if len(shape) == 1 or self.random.random() < 0.6:
+            amounts = self.per_axis(2 * self.random.randint(1, len(shape)), [-1, 0, 0, 1, 2])
+            return f"F.pad({x}, {amounts}, value={self.random.choice([0.0, 0.5])})"
+        mode = self.random.choice(["reflect", "replicate", "circular"])
+        return f"F.pad({x}, {self.per_axis(2 * max(len(shape) - 2, 1), [0, 1, 2])}, {mode!r})"
+
+    def join(self, x, shape):
+        axis = self.random.randrange(len(shape))
+        twin = self.random.choice([name for name, other in self.shapes.items() if other == shape])
+        if self.random.random() < 0.3:
+            return f"torch.stack([{x}, {twin}], {axis})"
+        other = self.new_input([*shape[:axis], self.random.randint(1, 4), *shape[axis + 1 :]])
+        pieces = self.random.sample([x, twin, other], k=3)
+        return f"torch.cat([{', '.join(pieces)}], {axis})"
+
+    def index(self, x, shape):
+        axes = self.axes(shape)[:2]
+        count = self.random.choice(EXTENTS[:6])
+        places = [
+            f"(torch.arange({count}, device={x}.device) * 5 % {2 * extent} - {extent})"
+            if axis in axes
+            else ":"
+            for axis, extent in enumerate(shape)
+        ]
+        return f"{x}[{', '.join(places)}]"
+
+    def convolve(self, x, shape):
+        rank = len(shape) - 2
+        if rank < 1:
+            return self.unary(x, shape)
+        groups = self.random.choice([1, *(d for d in range(1, shape[1] + 1) if shape[1] % d == 0)])
+        features, filters = shape[1] // groups, self.random.choice([1, 2, 3, 5])
+        sizes = self.per_axis(rank, [1, 2, 3, 3])
+        strides = self.per_axis(rank, [1, 1, 2, 3])
+        settings = f"stride={strides}, padding={self.per_axis(rank, [0, 1, 2])}"
+        settings += f", dilation={self.per_axis(rank, [1, 1, 2])}, groups={groups}"
+        name, channels = "conv", [groups * filters, features]
+        if self.random.random() < 0.4:
+            name, channels = "conv_transpose", [shape[1], filters]
+            settings += f", output_padding={[self.random.randrange(step) for step in strides]}"
+        weight = f"{self.new_input([*channels, *sizes])} / {math.isqrt(features * math.prod(sizes))}"
+        bias = self.new_input([groups * filters]) if self.random.random() < 0.6 else None
+        return f"F.{name}{rank}d({x}, {weight}, {bias}, {settings})"
+
+    def after_convolution(self, x, shape):
+        if len(shape) < 3:
+            return self.unary(x, shape)
+        groups = self.random.choice([d for d in range(1, shape[1] + 1) if shape[1] % d == 0])
+        # A large epsilon, since a few nearly equal values would magnify their rounding.
+        return self.random.choice(
+            [
+                f"F.group_norm({x}, {groups}, eps=0.5)",
+                f"F.instance_norm({x}, eps=0.5)",
+                f"F.batch_norm({x}, None, None, training=True, eps=0.5)",
+                f"{x}.softmax(1)",
+                f"{x}.{self.random.choice(['amin', 'mean', 'logsumexp'])}(1, keepdim=True)",
+                f"{x}.mean({list(range(2, len(shape)))}, keepdim=True)",
+            ]
+        )
+
+    def convolution_and_tail(self):
+        rank = self.random.randint(1, 3)
+        extents = self.per_axis(rank, [[9, 17, 33], [5, 7, 12], [3, 5, 6]][rank - 1])
+        self.latest = self.new_input([self.random.randint(1, 2), self.random.choice([1, 3, 4, 6]), *extents])
+        while not self.lines:
+            self.add(self.convolve(self.latest, self.shapes[self.latest]))
+        for move in self.random.choices([self.unary, self.pool, self.after_convolution], k=3):
+            self.add(move(self.latest, self.shapes[self.latest]))
 
 
 def close_enough(actual, expected):
