@@ -31,6 +31,47 @@ def ok_floor_divide(a, b):
 )py",
     R"py(
 @triton.jit
+def ok_sigmoid(x):
+    """The fast forms differ from Triton's own only by flushing results under 1e-38."""
+    return libdevice.fast_dividef(1.0, 1 + libdevice.fast_expf(-x))
+)py",
+    R"py(
+@triton.jit
+def ok_tanh_softplus(x):
+    """tanh(log(1 + e)) is n / (n + 2), with n = e * (e + 2). From 10 on it rounds to 1."""
+    e = libdevice.fast_expf(tl.minimum(x, 20.0, tl.PropagateNan.ALL))
+    n = e * (e + 2)
+    return libdevice.fast_dividef(n, n + 2)
+)py",
+    R"py(
+@triton.jit
+def ok_tanh(x):
+    """Within 3 units in the last place, with no branch: a minimax polynomial up to 0.6."""
+    square = x * x
+    small = tl.fma(square, -0.00589510705, 0.020795932)
+    small = tl.fma(small, square, -0.0537838191)
+    small = tl.fma(small, square, 0.133319244)
+    small = tl.fma(small, square, -0.333332986)
+    small = x * tl.fma(small, square, 1.0)
+    large = 1 - libdevice.fast_dividef(2.0, tl.exp2(tl.abs(x) * 2.88539008) + 1)
+    return tl.where(square < 0.36, small, tl.where(x < 0, -large, large))
+)py",
+    R"py(
+@triton.jit
+def ok_one_plus_erf(x):
+    """Within 2e-7, from a minimax polynomial for log2(erfc(|x|))."""
+    size = tl.abs(x)
+    power = tl.fma(size, -2.99907188e-05, 0.000331651274)
+    power = tl.fma(power, size, -0.00115965388)
+    power = tl.fma(power, size, -0.00125139009)
+    power = tl.fma(power, size, 0.0286174957)
+    power = tl.fma(power, size, -0.148623794)
+    power = tl.fma(power, size, -0.918391228)
+    tail = tl.exp2(tl.fma(power, size, -1.62791002) * size)
+    return tl.where(x > 0, 2 - tail, tail)
+)py",
+    R"py(
+@triton.jit
 def ok_multiply(a, b):
     return a * b
 )py",
@@ -146,7 +187,8 @@ def ok_round_to_tf32(x):
 @triton.jit
 def ok_nudge_to_tf32(x):
     """Adds half a unit in TF32's last place, so that the tensor cores' truncation rounds."""
-    return tl.where(x == x, (x.to(tl.int32, bitcast=True) + 0x1000).to(tl.float32, bitcast=True), x)
+    nudged = (x.to(tl.int32, bitcast=True) + 0x1000).to(tl.float32, bitcast=True)
+    return tl.where(tl.abs(x) < float("inf"), nudged, x)
 )py",
     R"py(
 @triton.jit
@@ -256,13 +298,21 @@ std::string_view helper_name(std::string_view helper) {
   return helper.substr(start, helper.find('(', start) - start);
 }
 
+// One helper's name may begin another's.
+bool is_named_in(const std::string& code, std::string_view name) {
+  for (size_t at = code.find(name); at != std::string::npos; at = code.find(name, at + 1)) {
+    if (code[at + name.size()] != '_') return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string python_preamble(const std::string& code) {
   std::string used = code;
   std::vector<std::string_view> helpers;
   for (auto helper = kHelpers.rbegin(); helper != kHelpers.rend(); ++helper) {
-    if (used.find(helper_name(*helper)) == std::string::npos) continue;
+    if (!is_named_in(used, helper_name(*helper))) continue;
     helpers.insert(helpers.begin(), *helper);
     used += *helper;
   }

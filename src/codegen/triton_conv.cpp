@@ -28,6 +28,11 @@ class ConvBody {
                                 {step.conv.groups, tiling_.phases, tiling_.channel_tiles}))) {}
 
   void print(TritonPrinter& printer) {
+    print_with_tail(step_, place_, out_, printer, [&] { print_product(); });
+  }
+
+ private:
+  void print_product() {
     const bool repairs = tiling_.has_zeros && !step_.is_direct();
     if (!step_.is_staged()) locate_pixels();
     clear();
@@ -36,10 +41,8 @@ class ConvBody {
     out_.indented([&] { step_.is_direct() ? add_one_term("") : add_block(); });
     if (repairs) repair();
     join_members();
-    print_conv_tail(step_, place_, out_, printer);
   }
 
- private:
   std::string accumulator(int64_t row) const {
     return tiling_.accumulators == 1 ? "product" : fmt::format("product_row{}", row);
   }
@@ -53,8 +56,8 @@ class ConvBody {
 
   // Lanes past the last pixel repeat it, which spares every load a mask.
   void locate_pixels() {
-    const std::string lanes = fmt::format("{} + tl.arange(0, PIXELS)[:, None]",
-                                          (place_.pixel_tile * schedule_.block_pixels).text());
+    const std::string lanes =
+        offset_by(place_.pixel_tile * schedule_.block_pixels, "tl.arange(0, PIXELS)[:, None]");
     const bool ragged = tiling_.pixels % schedule_.block_pixels != 0;
     out_.line("lane = {}",
               ragged ? fmt::format("tl.minimum({}, {})", lanes, tiling_.pixels - 1) : lanes);
@@ -125,10 +128,10 @@ class ConvBody {
       if (step_.is_staged()) {
         out_.line("weights{} = filter_tiles.load([{}, k])", row, filter_start(row).text());
       } else {
-        out_.line(
-            "weights{} = tl.load(ok_filters_ptr + {} + (tl.arange(0, BLOCK_N)[:, None] * {} + k + "
-            "term))",
-            row, index_text(filter_start(row) * tiling_.depth), tiling_.depth);
+        out_.line("weights{} = tl.load(ok_filters_ptr + {})", row,
+                  offset_by(filter_start(row) * tiling_.depth,
+                            fmt::format("(tl.arange(0, BLOCK_N)[:, None] * {} + k + term)",
+                                        tiling_.depth)));
       }
     }
     const std::string precision = step_.core.dtype != DType::F32 ? ""
@@ -190,6 +193,14 @@ class ConvBody {
       clear();
       out_.line("for again_k in tl.range(0, k_end, num_stages=1):");
       out_.indented([&] { add_one_term("again_"); });
+      out_.line("# Adding nothing on the tensor cores keeps their layout for all that follows.");
+      const std::string type = triton_type(step_.core.dtype);
+      out_.line("no_pixels = tl.zeros((PIXELS, 16), {})", type);
+      out_.line("no_weights = tl.zeros((BLOCK_N, 16), {})", type);
+      for (const std::string& row : rows) {
+        out_.line("{0} = tl.dot({1}, {0})", row,
+                  schedule_.swap != 0 ? "no_weights, no_pixels.T" : "no_pixels, no_weights.T");
+      }
     });
   }
 
@@ -203,7 +214,7 @@ class ConvBody {
     const ConvExtents& folded = tiling_.folded;
     const int64_t others = schedule_.patch_d * schedule_.patch_h;
     if (folded[2] * others == 1) {
-      return out_.line("product = {}[None, :, :, None]", joined_rows(0, 1));
+      return out_.line("product = {}.reshape(1, PIXELS, CHANNELS, 1)", joined_rows(0, 1));
     }
     out_.line("product = {}.reshape(PIXELS, {}, {}, CHANNELS, {})", joined_rows(0, 1),
               folded[0] * folded[1], folded[2], tiling_.accumulators);

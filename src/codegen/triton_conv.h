@@ -16,7 +16,10 @@ struct ConvStep {
   bool is_direct() const { return schedule.products == ConvSchedule::kDirect; }
   bool is_staged() const { return schedule.loading == ConvSchedule::kStaged; }
   DType operand_type() const { return is_direct() ? DType::F32 : core.dtype; }
-  // The text, rounded if the tensor cores would truncate it.
+  bool rounds() const {
+    return core.dtype == DType::F32 && schedule.products == ConvSchedule::kOneProduct;
+  }
+  // An operand that only tensor cores read, rounded if they would truncate it.
   std::string rounded(const std::string& operand) const;
   std::string input_pointer() const;
 };
@@ -25,6 +28,8 @@ struct ConvStep {
 Index named_index(Writer& out, const std::string& name, const Index& index);
 // Prints one name for each digit of the program's number, the last varying fastest.
 Indices program_digits(Writer& out, const std::vector<std::string>& names, const Shape& extents);
+// `start + rest`, or `rest` alone where the start is 0.
+std::string offset_by(const Index& start, const std::string& rest);
 // Empty if the index is always within [0, extent).
 std::string bounds_check(const Index& index, int64_t extent);
 // Joins the conditions that are not empty.
@@ -67,9 +72,10 @@ struct TilePlace {
   Indices phases;  // along each axis
 };
 
-// Takes `product`, as (members of the width, pixels, channels, other members), to the stores.
-void print_conv_tail(const ConvStep& step, const TilePlace& place, Writer& out,
-                     TritonPrinter& printer);
+// Prints `product`, which leaves that name as (members of the width, pixels, channels, other
+// members), and takes it to the stores.
+void print_with_tail(const ConvStep& step, const TilePlace& place, Writer& out,
+                     TritonPrinter& printer, const std::function<void()>& product);
 // Memory for the partial results of reductions over whole images, and the launches that fold them.
 void add_partial_results(TritonStep& triton, const ConvStep& step);
 void emit_partial_folds(TritonStep& triton, const ConvStep& step);

@@ -19,8 +19,7 @@ std::string by_phase(const std::string& phase, const std::vector<int64_t>& value
 }  // namespace
 
 std::string ConvStep::rounded(const std::string& operand) const {
-  const bool rounds = core.dtype == DType::F32 && schedule.products == ConvSchedule::kOneProduct;
-  return rounds ? fmt::format("ok_nudge_to_tf32({})", operand) : operand;
+  return rounds() ? fmt::format("ok_nudge_to_tf32({})", operand) : operand;
 }
 
 std::string ConvStep::input_pointer() const {
@@ -38,6 +37,12 @@ Indices program_digits(Writer& out, const std::vector<std::string>& names, const
   Indices digits = unflatten(Index::variable("program", element_count(extents)), extents);
   for (size_t i = 0; i < digits.size(); ++i) digits[i] = named_index(out, names[i], digits[i]);
   return digits;
+}
+
+std::string offset_by(const Index& start, const std::string& rest) {
+  return start == 0 ? rest
+                    : (start.reach() > kLargest32BitIndex ? index_text(start) : start.text()) +
+                          " + " + rest;
 }
 
 std::string bounds_check(const Index& index, int64_t extent) {

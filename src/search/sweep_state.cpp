@@ -1,10 +1,12 @@
 #include "search/sweep_state.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "search/run.h"
 #include "search/sweep_selection.h"
@@ -41,7 +43,10 @@ constexpr std::array kCsvColumns{"/correct",
                                  "/gpu",
                                  "/commit",
                                  "/finished_at",
-                                 "/feedback"};
+                                 "/feedback",
+                                 "/t_without_rewrites_ms",
+                                 "/pytorch_calls",
+                                 "/rewrite_rules"};
 
 double peak_memory_mb() {
   rusage usage{};
@@ -60,6 +65,22 @@ std::string csv_cell(const Json& value) {
   return cell + '"';
 }
 
+// With the operators that its plan leaves to PyTorch, and the rules of its rewrites.
+Json with_plan_columns(Json row) {
+  if (!row.contains("plan")) return row;
+  std::vector<std::string> calls;
+  for (const Json& group : row["plan"].at("groups")) {
+    if (group.at("backend") == "pytorch") calls.push_back(group.at("operators").at(0));
+  }
+  std::set<std::string> rules;
+  for (const std::string rewrite : row["plan"].at("rewrites")) {
+    rules.insert(rewrite.substr(0, rewrite.find(' ')));
+  }
+  row["pytorch_calls"] = fmt::format("{}", fmt::join(calls, " "));
+  row["rewrite_rules"] = fmt::format("{}", fmt::join(rules, " "));
+  return row;
+}
+
 RowScore score_of(const std::string& key, const Json& row, const Json& sitting) {
   const double own_s =
       sitting.at("wall_s").get<double>() - sitting.value("baseline_compile_s", 0.0);
@@ -68,10 +89,14 @@ RowScore score_of(const std::string& key, const Json& row, const Json& sitting) 
           .changes_reference = row.value("changes_reference", false),
           .timed = row.at("depth") == "timed",
           .ours_ms = optional_at<double>(row, "t_new_ms"),
+          .without_rewrites_ms = optional_at<double>(
+              row, row.contains("t_without_rewrites_ms") ? "t_without_rewrites_ms" : "t_new_ms"),
+          .passes_kernelbench = optional_at<bool>(row, "passes_kernelbench") == true,
           .eager_ms = optional_at<double>(row, "t_ref_ms"),
           .compile_ms = optional_at<double>(row, "t_compile_ms"),
           .cost_s = own_s / sitting.at("problems").get<double>(),
           .cost_usd = row.contains("cost_usd") ? optional_at<double>(row, "cost_usd") : 0,
+          .gpu_dollars = sitting.value("gpu_dollars", 0.0) / sitting.at("problems").get<double>(),
           .iterations_to_convergence = optional_at<double>(row, "iterations_to_convergence")};
 }
 
@@ -182,7 +207,7 @@ std::string SweepState::csv() const {
     text += "," + column.substr(1);
   }
   for (const std::string& key : keys()) {
-    const Json& row = *find(key);
+    const Json row = with_plan_columns(*find(key));
     text += "\n" + csv_cell(key);
     for (const char* column : kCsvColumns) {
       const Json::json_pointer field(column);

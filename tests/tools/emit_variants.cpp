@@ -4,6 +4,7 @@
 // It reads {"graph", "precision", "seed", "random_plans", "matmul"} and prints the first-choice
 // plan, then the random ones. "matmul" and "convolution" fix those methods. Without a graph it
 // prints the known operators.
+// "rewrites" is a list of rules to force, or "chosen" for those that the tuner would time.
 #include <iostream>
 #include <nlohmann/json.hpp>
 #include <random>
@@ -41,6 +42,11 @@ class RandomPlans {
       schedule["splits"] = pick({1, 1, 2, 3});
       while (schedule["block_rows"] * std::max<int64_t>(schedule["block_cols"], 4) > 8192) {
         schedule[schedule["block_rows"] > 1 ? "block_rows" : "block_cols"] /= 2;
+      }
+      schedule["spread"] = pick({0, 1});
+      if (kernel.rows <= 40 && pick({0, 1, 2}) == 0) {
+        schedule["meet"] = schedule["block_rows"] = 1;
+        schedule["splits"] = 8;
       }
     } else if (kernel.family == Family::Matmul) {
       for (const char* block : {"block_m", "block_n", "block_k"})
@@ -92,11 +98,27 @@ Json variant_of(const Compilation& compilation, const std::vector<Schedule>& sch
           {"jobs", jobs}};
 }
 
+void add_other_schedules(const Compilation& compilation, const std::vector<Schedule>& first,
+                         const Gpu& gpu, Json& variants) {
+  for (size_t i = 0; i < first.size(); ++i) {
+    const std::optional<Kernel>& kernel = compilation.steps()[i].kernel;
+    if (!kernel) continue;
+    std::vector<Schedule> schedules = first;
+    for (const Schedule& other : candidate_schedules(*kernel, gpu)) {
+      schedules[i] = other;
+      if (other != first[i]) variants.push_back(variant_of(compilation, schedules));
+    }
+  }
+}
+
 Json variants_of(const Json& request) {
-  const Graph graph = parse_graph(request.at("graph"));
+  const Graph traced = parse_graph(request.at("graph"));
   const Gpu gpu = *find_gpu("H100");
   const Precision precision = parse_precision(request.value("precision", "default"));
-  const std::vector<NodeOptions> options = survey(graph, precision, gpu);
+  const Json rewrites = request.value("rewrites", Json::array());
+  const auto [graph, options] = rewrites == "chosen"
+                                    ? candidate_forms(traced, true, precision, gpu).front()
+                                    : nearest_form(traced, rewrites, precision, gpu);
   RandomPlans plans(request.value("seed", 0));
   Json variants = Json::array();
   for (int number = 0; number <= request.value("random_plans", 0); ++number) {
@@ -117,6 +139,8 @@ Json variants_of(const Json& request) {
                                      : plans.schedule(*step.kernel, gpu);
     }
     variants.push_back(variant_of(compilation, schedules));
+    if (number == 0 && request.value("all_schedules", false))
+      add_other_schedules(compilation, schedules, gpu, variants);
   }
   return variants;
 }

@@ -109,6 +109,7 @@ class Contestant:
             "orders": orders,
             "stream_ms": time.stream_ms,
             "idle_ms": time.idle_ms,
+            "host_ms": time.host_ms,
         }
 
     @torch.no_grad()
@@ -152,7 +153,8 @@ def serve(channel: Channel, host: Host, idle_work: Iterable[None]) -> None:
             reply = host.answer(request, descriptors)
         except BaseException as error:
             reply = host.describe(error)
-        channel.send_reply(reply)
+        if not request.get("unanswered"):
+            channel.send_reply(reply)
         if request.get("rehearse"):
             channel.spin(_LONGEST_SPIN_S)  # asleep, the core would lose what the rehearsal cached
 
