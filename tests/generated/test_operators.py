@@ -215,7 +215,9 @@ def test_cross_entropy_never_writes_its_logits_again(compiled):
 
 
 def test_unknown_operators_stay_in_pytorch_between_kernels(compiled):
-    forward = "F.dropout((x * 2).logcumsumexp(1).sort(2).values.tanh(), 0.3).diagonal(0, 1, 2).sum(1)"
+    forward = (
+        "F.dropout((x * 2).logcumsumexp(1).sort(2).values.tanh(), 0.3).diagonal(0, 1, 2).sum(1)"
+    )
     groups = compiled(forward, X).check().first.plan["groups"]
     assert [group["family"] for group in groups] == [
         *("pointwise", "pytorch", "pytorch", "pointwise", "pytorch", "reduction")

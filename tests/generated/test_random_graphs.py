@@ -33,7 +33,9 @@ class RandomGraph:
         if seed % 3 == 2:
             self.convolution_and_tail()
         else:
-            self.latest = self.new_input(self.random.choices(EXTENTS[:8], k=self.random.randint(1, 4)))
+            self.latest = self.new_input(
+                self.random.choices(EXTENTS[:8], k=self.random.randint(1, 4))
+            )
         moves = [self.unary, self.binary, self.binary, self.view, self.view, self.reduce]
         moves += [self.normalize, self.matmul, self.unknown, self.convolve]
         moves += [self.pool, self.scan, self.pad, self.join, self.index]
@@ -46,12 +48,14 @@ class RandomGraph:
         results = {self.latest, *self.random.sample([*self.shapes], k=self.random.randint(0, 2))}
         self.forward = "\n".join([*self.lines, f"({', '.join(sorted(results))},)"])
 
-    def new_input(self, shape):
+    def new_input(self, shape, shrink=1):
         name = f"x{len(self.inputs)}"
         order = self.random.sample(range(len(shape)), k=len(shape))
         back = [order.index(axis) for axis in range(len(shape))]
         strided = f"torch.randn({[shape[axis] for axis in order]}).permute({back})"
-        self.inputs[name] = strided if self.random.random() < 0.3 else f"torch.randn({list(shape)})"
+        drawn = strided if self.random.random() < 0.3 else f"torch.randn({list(shape)})"
+        # Exact in TF32, to which a convolution may round.
+        self.inputs[name] = f"{drawn}.half().float() / {1 << shrink.bit_length() - 1}"
         self.shapes[name] = tuple(shape)
         return name
 
@@ -133,13 +137,13 @@ class RandomGraph:
         padding = [self.random.randint(0, size // 2) for size in sizes]
         window = f"{x}, {sizes}, {self.per_axis(rank, [1, 2, 3])}, {padding}"
         window += f", ceil_mode={self.random.random() < 0.4}"
-        kind = self.random.choice(["max", "avg"])
+        kind, dilation = self.random.choice(["max", "avg"]), self.per_axis(rank, [1, 2])
         return self.random.choice(
             [
                 f"F.{kind}_pool{rank}d({x}, {sizes})",
                 f"F.{kind}_pool{rank}d({x}, {[min(2, extent) for extent in shape[-rank:]]})",
                 # A dilated window can hold nothing but padding.
-                f"F.max_pool{rank}d({window}, dilation={self.per_axis(rank, [1, 2])}).clamp(min=-9)",
+                f"F.max_pool{rank}d({window}, dilation={dilation}).clamp(min=-9)",
                 f"F.avg_pool{rank}d({window}, count_include_pad={self.random.random() < 0.5})",
                 f"F.adaptive_{kind}_pool{rank}d({x}, {self.per_axis(rank, [1, 1, 2, 3, 5])})",
             ]
@@ -197,7 +201,9 @@ class RandomGraph:
         if self.random.random() < 0.4:
             name, channels = "conv_transpose", [shape[1], filters]
             settings += f", output_padding={[self.random.randrange(step) for step in strides]}"
-        weight = f"{self.new_input([*channels, *sizes])} / {math.isqrt(features * math.prod(sizes))}"
+        weight = self.new_input([*channels, *sizes], math.isqrt(features * math.prod(sizes)))
+        if x not in self.inputs:
+            x = f"({x} * 1.37 + 0.013).round()"
         bias = self.new_input([groups * filters]) if self.random.random() < 0.6 else None
         return f"F.{name}{rank}d({x}, {weight}, {bias}, {settings})"
 
@@ -220,7 +226,9 @@ class RandomGraph:
     def convolution_and_tail(self):
         rank = self.random.randint(1, 3)
         extents = self.per_axis(rank, [[9, 17, 33], [5, 7, 12], [3, 5, 6]][rank - 1])
-        self.latest = self.new_input([self.random.randint(1, 2), self.random.choice([1, 3, 4, 6]), *extents])
+        self.latest = self.new_input(
+            [self.random.randint(1, 2), self.random.choice([1, 3, 4, 6]), *extents]
+        )
         while not self.lines:
             self.add(self.convolve(self.latest, self.shapes[self.latest]))
         for move in self.random.choices([self.unary, self.pool, self.after_convolution], k=3):

@@ -36,7 +36,7 @@ def test_a_meeting_ends_though_a_result_looks_like_one_that_is_awaited(compiled)
     "forward",
     [
         "(x.softmax(1), x.logsumexp(1), x.argmin(1), tuple(x.max(1)))",
-        "(torch.var_mean(x, 1), x.prod(1), x.cumsum(1))",
+        "(x.var(1), x.mean(1), x.prod(1), x.cumsum(1))",
     ],
 )
 def test_a_lane_takes_a_whole_short_row(compiled, forward):
@@ -47,7 +47,8 @@ def test_a_lane_takes_a_whole_short_row(compiled, forward):
 
 
 def test_overlapping_windows_share_their_loads(compiled):
-    result = compiled("F.max_pool2d(x, 3, 1, 1)", {"x": "torch.empty(64, 99, 99)"}, random_plans=20)
+    result = compiled("F.max_pool2d(x, 3, 1, 1)", {"x": "torch.empty(64, 99, 99)"}, random_plans=40)
+    result.variants = variants_with(result, "unroll=9")
     source = variants_with(result, "strip=4")[0].source
     assert source.count("tl.load") == (4 + 2) * 3
     assert source.count("tl.store") == 4
