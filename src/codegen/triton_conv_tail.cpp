@@ -286,10 +286,11 @@ void emit_partial_fold(TritonStep& triton, const ConvStep& step, const Accumulat
         out.indented([&] {
           out.line("part = step * BLOCK + tl.arange(0, BLOCK)[None, :]");
           for (const AccumulatorField& field : accumulator.fields) {
-            out.list(
-                field.name + " = tl.load",
-                {fmt::format("ok_{}_ptr + {}", field.name, index_text(line * tiles + part % tiles)),
-                 fmt::format("part < {}", partials), "other=" + field.identity});
+            out.list(field.name + " = tl.load",
+                     {fmt::format(
+                          "ok_{}_ptr + {}", field.name,
+                          index_text(line * tiles + (reduction.lines == 1 ? part : part % tiles))),
+                      fmt::format("part < {}", partials), "other=" + field.identity});
           }
           print_fold(out, accumulator);
           for (const AccumulatorField& field : accumulator.fields)

@@ -29,7 +29,10 @@ bool fits_a_tile(const Convolution& conv, const ConvTail& tail) {
   if (tail.reduces_channels && conv.groups > 1) return false;
   for (int axis = 0; axis < kConvAxes; ++axis) {
     const int64_t window = tail.window[axis];
-    if (window > kLongestWindow || !is_power_of_two(window) || !is_power_of_two(least_patch(conv, tail.window, axis))) return false;
+    const int64_t patch = least_patch(conv, tail.window, axis);
+    if (std::max(window, patch) > kLongestWindow || !is_power_of_two(window) ||
+        !is_power_of_two(patch))
+      return false;
   }
   return least_columns(conv, tail.window, tail.reduces_channels) <= kWidestTile;
 }
@@ -73,7 +76,8 @@ std::optional<TileReduction> as_pool(const Convolution& conv, const Value& view,
     pool.result[*kept] =
         along < 2 ? at[i] : Index::variable(axis_name("pool", along - 2), view.shape[*kept]);
   }
-  return unused.empty() ? std::optional(pool) : std::nullopt;
+  // A single window has no variable to tell its result from the tile that it came from.
+  return unused.empty() && is_pooled(pool.result) ? std::optional(pool) : std::nullopt;
 }
 
 std::optional<TileReduction> as_channels(const Convolution& conv, const Value& value,

@@ -65,7 +65,8 @@ struct Value {
   DType dtype = DType::F32;
   Shape shape;
   std::vector<ValueId> operands;
-  int node = -1;  // the graph node that it came from
+  int node = -1;                    // the graph node that it came from
+  std::vector<int> absorbed_nodes;  // others whose work it does in one step
 
   std::string name;       // Source, Export; otherwise a hint
   Shape strides;          // Source, Export
@@ -120,6 +121,9 @@ class Program {
   ValueId iota(int64_t extent);
   // Broadcasts its operands, which must already have the right types.
   ValueId map(std::string_view op, std::vector<ValueId> operands);
+  // The same, as a short form that stands for these values too.
+  ValueId map_in_place_of(std::string_view op, ValueId operand,
+                          const std::vector<ValueId>& skipped);
   // Changes the type. Half types stay unrounded in fp32, as they do between fused operators.
   ValueId convert(ValueId value, DType dtype);
   // Changes the type and rounds to it, as an explicit cast does.
