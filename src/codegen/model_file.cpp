@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "codegen/cuda_step.h"
 #include "codegen/python_helpers.h"
 #include "codegen/triton_step.h"
+#include "compiler/cuda_schedule.h"
 #include "support/error.h"
 
 namespace ok {
@@ -19,7 +21,9 @@ const Kernel& kernel_of(const Step& step) {
   return *step.kernel;
 }
 
-std::vector<std::string> describe(const Graph& graph, const Step& step, const Schedule& schedule) {
+}  // namespace
+
+std::vector<std::string> describe_step(const Graph& graph, const Step& step, const Schedule& schedule) {
   const Kernel& kernel = kernel_of(step);
   const MatmulCore& core = kernel.matmul;
   std::vector<std::string> lines;
@@ -41,17 +45,21 @@ std::vector<std::string> describe(const Graph& graph, const Step& step, const Sc
   for (const int node : step.nodes) operators.push_back(first_result_name(graph.nodes[node]));
   add_list("Computes", operators);
   std::vector<std::string> settings;
-  for (const auto& [name, value] : schedule) settings.push_back(fmt::format("{}={}", name, value));
+  for (const auto& [name, value] : without_backend(schedule)) settings.push_back(fmt::format("{}={}", name, value));
   add_list("Schedule:", settings);
   return lines;
 }
 
+namespace {
+
 std::string step_source(const Compilation& compilation, const Step& step,
                         const Schedule& schedule) {
+  const std::vector<std::string> description = describe_step(compilation.graph(), step, schedule);
+  if (is_cuda(schedule)) return cuda_step(compilation, step, schedule, description).python_source();
   const auto source = [&](const Kernel& kernel, const auto& emit, const auto& parsed) {
     TritonStep triton(kernel, step.name);
     emit(triton, parsed);
-    return triton.source(describe(compilation.graph(), step, schedule));
+    return triton.source(description);
   };
   const Kernel& kernel = kernel_of(step);
   if (kernel.family == Family::Matmul) {
@@ -218,6 +226,7 @@ StepModule step_module(const Compilation& compilation, const Step& step, const S
   const std::string code = step_source(compilation, step, schedule);
   Writer out;
   out.block(python_preamble(code));
+  out.block(cuda_preamble(code));
   out.block(code);
   return {out.text(), "launch_" + step.name, tensors_read(kernel_of(step))};
 }
@@ -243,6 +252,7 @@ std::string model_file(const Compilation& compilation, const std::vector<Schedul
   code.block(built_for(graph));
   code.block(model_class(graph));
   out.block(python_preamble(code.text()));
+  out.block(cuda_preamble(code.text()));
   out.block(code.text());
   return out.text();
 }

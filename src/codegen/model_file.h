@@ -14,6 +14,10 @@ struct StepModule {
   std::vector<Tensor> arguments;
 };
 
+// The lines that head a step's source: what it computes, and its schedule.
+std::vector<std::string> describe_step(const Graph& graph, const Step& step,
+                                       const Schedule& schedule);
+
 // Both throw InputError for a schedule that is not valid.
 StepModule step_module(const Compilation& compilation, const Step& step, const Schedule& schedule);
 

@@ -206,7 +206,7 @@ def ok_obstacle(tensors, device):
             return f"{name} is on {tensor.device}"
         if tensor.requires_grad and torch.is_grad_enabled():
             return "the kernels compute no gradients (call it under torch.no_grad())"
-    if device.type != "cuda" and not triton.knobs.runtime.interpret:
+    if device.type != "cuda" and not ok_is_emulated():
         return "the tensors are not on a GPU"
     if torch.is_autocast_enabled(device.type):
         return "autocast is on"
@@ -238,12 +238,18 @@ std::string python_preamble(const std::string& code) {
   }
   const auto uses = [&](std::string_view text) { return used.find(text) != std::string::npos; };
   Writer out;
+  if (uses("OkKernel")) out.line("import ctypes\nimport functools{}", uses("warnings.") ? "" : "\n");
   if (uses("warnings.")) out.line("import warnings\n");
-  out.line("import torch\nimport triton\nimport triton.language as tl");
+  const bool uses_triton = uses("@triton.jit") || !uses("OkKernel");
+  out.line("import torch{}", uses_triton ? "\nimport triton\nimport triton.language as tl" : "");
   if (uses("libdevice.")) out.line("from triton.language.extra import libdevice");
   if (uses("TensorDescriptor"))
     out.line("from triton.tools.tensor_descriptor import TensorDescriptor");
   if (uses("aten.")) out.line("\naten = torch.ops.aten");
+  if (uses("ok_is_emulated")) {
+    out.block(std::string("def ok_is_emulated():\n    return ") +
+              (uses_triton ? "triton.knobs.runtime.interpret" : "False"));
+  }
   for (const std::string_view helper : helpers) out.block(std::string(helper));
   return out.text();
 }

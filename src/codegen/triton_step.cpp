@@ -3,22 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <utility>
 
 namespace ok {
 namespace {
-
-bool mentions(const std::string& code, const std::string& name) {
-  const auto in_word = [&](size_t at) {
-    return at < code.size() &&
-           (std::isalnum(static_cast<unsigned char>(code[at])) != 0 || code[at] == '_');
-  };
-  for (size_t at = code.find(name); at != std::string::npos; at = code.find(name, at + 1)) {
-    if (!in_word(at - 1) && !in_word(at + name.size())) return true;
-  }
-  return false;
-}
 
 std::vector<Tensor> tensors_where(const Kernel& kernel, bool written) {
   std::vector<Tensor> tensors;
@@ -38,6 +26,12 @@ std::vector<std::string> names_of(const std::vector<Tensor>& tensors) {
   std::vector<std::string> names(tensors.size());
   std::ranges::transform(tensors, names.begin(), &Tensor::name);
   return names;
+}
+
+void print_allocation(Writer& out, const Tensor& tensor) {
+  out.list(tensor.name + " = torch.empty_strided",
+           {python_tuple(tensor.shape), python_tuple(tensor.strides),
+            fmt::format("dtype=torch.{}", name_of(tensor.dtype)), "device=device"});
 }
 
 TritonStep::TritonStep(const Kernel& kernel, std::string name)
@@ -95,11 +89,7 @@ std::string TritonStep::source(const std::vector<std::string>& description) cons
   Writer launcher;
   launcher.list("def launch_" + name_, parameters, ":");
   launcher.indented([&] {
-    for (const Tensor& tensor : allocations_) {
-      launcher.list(tensor.name + " = torch.empty_strided",
-                    {python_tuple(tensor.shape), python_tuple(tensor.strides),
-                     fmt::format("dtype=torch.{}", name_of(tensor.dtype)), "device=device"});
-    }
+    for (const Tensor& tensor : allocations_) print_allocation(launcher, tensor);
     for (const auto& [callee, arguments] : launches_) launcher.list(callee, arguments);
     launcher.line("return {}", joined(names_of(tensors_written(kernel_))));
   });

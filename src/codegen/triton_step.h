@@ -48,6 +48,7 @@ class TritonStep {
 std::vector<Tensor> tensors_read(const Kernel& kernel);
 std::vector<Tensor> tensors_written(const Kernel& kernel);
 std::vector<std::string> names_of(const std::vector<Tensor>& tensors);
+void print_allocation(Writer& out, const Tensor& tensor);
 
 void emit_pointwise(TritonStep& step, const PointwiseSchedule& schedule);
 void emit_reduction(TritonStep& step, const ReductionSchedule& schedule);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/cuda_schedule.h"
 #include "support/error.h"
 
 namespace ok {
@@ -120,7 +121,8 @@ Plan Compilation::plan(const std::vector<Schedule>& schedules) const {
     if (step.kernel) {
       const Kernel& kernel = *step.kernel;
       group.family = name_of(kernel.family);
-      group.backend = "triton";
+      group.backend = name_of(is_cuda(schedules[i]) ? Backend::Cuda : Backend::Triton);
+      group.schedule = without_backend(group.schedule);
       if (kernel.family == Family::Matmul) group.arithmetic = name_of(kernel.matmul.arithmetic);
       for (const KernelStore& store : kernel.stores) {
         group.layout.push_back(kernel.buffers[store.buffer].tensor.strides);
@@ -147,7 +149,8 @@ std::vector<Schedule> Compilation::schedules_of(const Plan& plan) const {
                       "model again.",
                       name_of(step.kernel->family), step.name));
     }
-    schedules.back() = group->schedule;
+    schedules.back() = parse_backend(group->backend) == Backend::Cuda ? as_cuda(group->schedule)
+                                                                      : group->schedule;
   }
   return schedules;
 }

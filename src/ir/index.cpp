@@ -170,6 +170,18 @@ Index Index::substitute(const std::function<Index(const std::string&)>& value_of
   return result;
 }
 
+Index Index::with(const std::map<std::string, Index>& values) const {
+  Index result = constant_;
+  for (const auto& [atom, coefficient] : terms_) {
+    Index value = atom->base ? atom->base->with(values) / atom->divisor
+                  : values.contains(atom->text) ? values.at(atom->text)
+                                                : variable(atom->text, atom->max + 1);
+    if (atom->modulus > 0) value = value % atom->modulus;
+    result = result + value * coefficient;
+  }
+  return result;
+}
+
 bool Index::is_affine() const {
   return std::ranges::none_of(terms_, [](const Term& term) { return term.atom->base.has_value(); });
 }

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -33,6 +34,8 @@ class Index {
   bool operator==(const Index& other) const { return text() == other.text(); }
 
   Index substitute(const std::function<Index(const std::string&)>& value_of) const;
+  // The same for the variables in the map, leaving the others.
+  Index with(const std::map<std::string, Index>& values) const;
 
   bool is_constant() const { return terms_.empty(); }
   // True when there are no digits.

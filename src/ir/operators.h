@@ -19,6 +19,10 @@ struct Operator {
   std::string_view name;  // ATen's, unless `internal`
   int arity;
   Typing typing;
+  // CUDA C++, whose overloads serve every type that Triton's column supports. `cuda_whole` is for
+  // integers and bool, where they differ.
+  std::string_view cuda_real;
+  std::string_view cuda_whole;
   // Triton, by the operands' type. `integer` and `boolean` are empty where it is not supported;
   // `fp64` is empty where `real` serves.
   std::string_view real;
@@ -28,6 +32,7 @@ struct Operator {
   bool internal = false;  // reached only through a lowering rule
 
   std::string_view triton(DType operand_type) const;
+  std::string_view cuda(DType operand_type) const;
 };
 
 std::span<const Operator> scalar_operators();

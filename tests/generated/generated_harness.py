@@ -104,6 +104,7 @@ class Variant:
     plan: dict
     source: str
     jobs: list
+    cuda: str
 
     @property
     def families(self):

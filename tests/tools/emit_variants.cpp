@@ -3,13 +3,14 @@
 //
 // It reads {"graph", "precision", "seed", "random_plans", "matmul"} and prints the first-choice
 // plan, then the random ones. "matmul" fixes that method. Without a graph it prints the known
-// operators.
+// operators. random_cuda_schedules.h has the keys for the CUDA back end.
 #include <iostream>
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "codegen/cuda_file.h"
 #include "codegen/model_file.h"
-#include "compiler/schedule.h"
+#include "random_cuda_schedules.h"
 #include "search/tuner_space.h"
 
 namespace ok {
@@ -68,12 +69,14 @@ Json variant_of(const Compilation& compilation, const std::vector<Schedule>& sch
   }
   return {{"plan", plan_to_json(compilation.plan(schedules))},
           {"source", model_file(compilation, schedules)},
+          {"cuda", cuda_file(compilation, schedules)},
           {"jobs", jobs}};
 }
 
 Json variants_of(const Json& request) {
   const Graph graph = parse_graph(request.at("graph"));
-  const Gpu gpu = *find_gpu("H100");
+  const Gpu gpu = *find_gpu(request.value("gpu", "H100"));
+  RandomCudaSchedules cuda(request, gpu);
   const Precision precision = parse_precision(request.value("precision", "default"));
   const std::vector<NodeOptions> options = survey(graph, precision, gpu);
   RandomPlans plans(request.value("seed", 0));
@@ -93,6 +96,7 @@ Json variants_of(const Json& request) {
       if (!step.kernel) continue;
       schedules.back() = number == 0 ? candidate_schedules(*step.kernel, gpu)[0]
                                      : plans.schedule(*step.kernel, gpu);
+      schedules.back() = cuda.choose(compilation, step, number).value_or(schedules.back());
     }
     variants.push_back(variant_of(compilation, schedules));
   }

@@ -2,13 +2,23 @@
 
 import functools
 import subprocess
+import tempfile
+from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 import torch
 from triton.backends.nvidia import driver as nvidia
 from triton.compiler import CompiledKernel
 
-from openkernel.worker.offline import compile_only, describe_kernel, import_source
+from openkernel.worker.cuda import generated
+from openkernel.worker.offline import (
+    compile_only,
+    describe_kernel,
+    import_source,
+    resource_usage,
+    tensor_core_types,
+)
 
 _MAX_ERROR_CHARACTERS = 4_000
 _META = torch.device("meta")
@@ -35,6 +45,23 @@ def _build_launcher(kernel: CompiledKernel) -> None:
     nvidia.CudaLauncher(kernel.src, kernel.metadata)
 
 
+def _describe_cuda(module: ModuleType, architecture: int) -> Iterator[dict[str, Any]]:
+    for kernel in generated.kernels_of(module):
+        cubin, ptx = module.ok_compile(kernel.source, architecture)
+        with tempfile.NamedTemporaryFile(suffix=".cubin", buffering=0) as binary:
+            binary.write(cubin)
+            resources = resource_usage(binary.name)[kernel.name]
+        dynamic_bytes = kernel.shape[-1]
+        yield {
+            "name": kernel.name,
+            "registers": resources["REG"],
+            "spill_bytes": resources["STACK"],
+            # No generated kernel has both kinds, and the static figure includes the system's own.
+            "shared_bytes": dynamic_bytes or resources["SHARED"],
+            "tensor_core_types": tensor_core_types(ptx),
+        }
+
+
 def describe_error(error: BaseException) -> str:
     # Triton wraps a failure once for each function that the call passed through.
     messages = []
@@ -49,10 +76,12 @@ def run_job(job: dict[str, Any], architecture: int) -> dict[str, Any]:
     try:
         tensors = [_without_data(spec) for spec in job["arguments"]]
         with compile_only(architecture) as kernels, torch.no_grad():
-            getattr(import_source(job["source"]), job["entry"])(_META, *tensors)
+            module = import_source(job["source"])
+            getattr(module, job["entry"])(_META, *tensors)
         if has_libcuda():
             for kernel in kernels:
                 _build_launcher(kernel)
-        return {"error": None, "kernels": [describe_kernel(kernel) for kernel in kernels]}
+        described = [*map(describe_kernel, kernels), *_describe_cuda(module, architecture)]
+        return {"error": None, "kernels": described}
     except (Exception, SystemExit) as error:
         return {"error": describe_error(error), "kernels": []}

@@ -24,6 +24,7 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import CompiledKernel
 from triton.runtime.jit import JITCallable, JITFunction
 
+from openkernel.worker.cuda import generated as generated_cuda
 from openkernel.worker.isolation import replaced
 
 _GRID_LIMITS = (2**31 - 1, 65535, 65535)
@@ -82,6 +83,7 @@ def compile_only(architecture: int) -> Iterator[list[CompiledKernel]]:
     with (
         replaced(triton.runtime.driver, "_active", _OfflineDriver(architecture)),
         replaced(JITFunction, "run", compile_launch),
+        generated_cuda.compiling_only(architecture),
     ):
         yield kernels
 
@@ -155,4 +157,5 @@ def import_source(text: str) -> ModuleType:
     module = importlib.util.module_from_spec(spec)
     sys.modules[name] = module
     exec(compile(text, path, "exec", dont_inherit=True), vars(module))
+    generated_cuda.adopt(module)
     return module

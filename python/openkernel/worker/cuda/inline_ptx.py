@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from openkernel.worker.cuda import toolchain
 from openkernel.worker.cuda.source import Edit, Source, closing, find_outside_brackets, one_line
@@ -11,13 +12,21 @@ from openkernel.worker.cuda.source import Edit, Source, closing, find_outside_br
 UNSUPPORTED = "openkernel_unsupported_ptx_"
 
 _STATEMENT = re.compile(r"\b(asm|__asm__|__asm)\b\s*(volatile|__volatile__)?\s*\(")
+_PREDICATE = re.compile(r"\.reg\s*\.pred\s+(\w+)")
 _SPECIAL_REGISTERS = {"%laneid": "::openkernel::shim::lane()"}
+
+# Forms of an instruction that differ only in what the shim ignores share a function.
+_SHORTER_NAMES = {
+    r"cp_async_c[ag]_shared(_cta)?_global(_L2_\d+B)?": "cp_async",
+    r"ldmatrix_sync_aligned_(?:m8n8_)?(x\d(?:_trans)?)_(?:m8n8_)?shared(?:_cta)?_b16": r"ldmatrix_\1",
+    r"wgmma_mma_async_sync_aligned_m64n\d+k\d+_(\w+)": r"wgmma_\1",
+}
 
 
 @functools.cache
 def _supported() -> frozenset[str]:
-    header = (toolchain.PACKAGE / "shim" / "openkernel" / "ptx.h").read_text()
-    return frozenset(re.findall(r"\bvoid (\w+)\(", header))
+    headers = (toolchain.PACKAGE / "shim" / "openkernel").glob("ptx*.h")
+    return frozenset(re.findall(r"\bvoid (\w+)\(", "".join(map(Path.read_text, headers))))
 
 
 def as_calls(source: Source) -> Source:
@@ -28,7 +37,8 @@ def as_calls(source: Source) -> Source:
         split = colon.start() if colon else end
         instructions = _instructions(source, start, split)
         operands = list(_operands(source.code, split, end))
-        calls = " ".join(_call(instruction, operands) for instruction in instructions)
+        predicates = {found[1] for each in instructions if (found := _PREDICATE.fullmatch(each))}
+        calls = " ".join(_call(each, operands, predicates) for each in instructions)
         edits.append(Edit(statement.start(), end + 1, f"do {{ {calls} }} while (0)"))
     return source.edited(edits)
 
@@ -49,12 +59,25 @@ def _operands(code: str, start: int, end: int) -> Iterator[str]:
         yield one_line(code[found.end() - 1 : start])
 
 
-def _call(instruction: str, operands: list[str]) -> str:
+def _call(instruction: str, operands: list[str], predicates: set[str]) -> str:
+    if declared := _PREDICATE.fullmatch(instruction):
+        return f"bool predicate_{declared[1]};"
     opcode, _, rest = instruction.partition(" ")
     name = re.sub(r"\W+", "_", opcode).strip("_")
-    arguments = [_argument(word, operands) for word in re.findall(r"[^\s,{}\[\]]+", rest)]
+    for pattern, shorter in _SHORTER_NAMES.items():
+        name = re.sub(f"^{pattern}$", shorter, name)
+    arguments = [
+        f"predicate_{word}" if word in predicates else _argument(word, operands)
+        for word in re.findall(r"[^\s,{}\[\]]+", rest)
+        if word != "_"  # a result that is thrown away
+    ]
     if name not in _supported() or None in arguments:
         return f"void {UNSUPPORTED}{name}(); {UNSUPPORTED}{name}();"
+    if name.startswith("wgmma_f32"):
+        if rest.count("{") != 1:  # its first operand is in registers
+            return f"void {UNSUPPORTED}{name}(); {UNSUPPORTED}{name}();"
+        sums = rest.partition("}")[0].count("%")
+        arguments[:sums] = ["{" + ", ".join(f"&{each}" for each in arguments[:sums]) + "}"]
     return f"::openkernel::shim::ptx::{name}({', '.join(map(str, arguments))});"
 
 

@@ -18,6 +18,7 @@ import triton
 from triton.runtime.cache import FileCacheManager
 
 from openkernel.worker import cuda
+from openkernel.worker.cuda import generated as generated_cuda
 from openkernel.worker.devices import RedirectDevices
 from openkernel.worker.errors import WorkerError
 from openkernel.worker.interpreter import interpreting
@@ -151,10 +152,11 @@ class CandidateHost:
         settings, self._trusted = request["settings"], request["trusted"]
         self._problem = Problem(settings, _BLANK_PROBLEM)
         devices.synchronize(self._problem.device)
+        cache = self._scratch / "cache"
         if self._trusted:
             ignore_line_numbers()
+            cuda.configure(settings.architecture, settings.use_gpu, cache, settings.cutlass_dir)
         else:
-            cache = self._scratch / "cache"
             cuda.install(settings.architecture, settings.use_gpu, cache, settings.cutlass_dir)
         self._original_timers = _timers()
 
@@ -167,6 +169,7 @@ class CandidateHost:
         with self._surroundings(calling=False):
             exec(compile(source, self._file, "exec", dont_inherit=True), vars(module))
             self._problem.default_dtype = torch.get_default_dtype()
+        generated_cuda.adopt(module)
         self._stage = "runtime"
         found = self._model_class = vars(module).get("ModelNew")
         if not (isinstance(found, type) and issubclass(found, torch.nn.Module)):

@@ -107,6 +107,8 @@ class Scheduler {
   }
 
   int lane() const { return current_ % warpSize; }
+  int thread_rank() const { return current_; }
+  unsigned long long blocks_started() const { return blocks_started_; }
 
   Votes block_barrier(bool vote) {
     yes_votes_ += vote;
@@ -154,6 +156,7 @@ class Scheduler {
 
  private:
   void run_block() {
+    ++blocks_started_;
     started_ = 0;
     alive_ = count_;
     for (int first = 0; first < count_; first += warpSize) {
@@ -273,6 +276,7 @@ class Scheduler {
   std::array<Thread, kMaxThreads> threads_;
   std::array<Warp, kMaxThreads / warpSize> warps_;
   int count_ = 0, started_ = 0, alive_ = 0, current_ = -1;
+  unsigned long long blocks_started_ = 0;
   ReadyQueue ready_;
   std::vector<int> at_barrier_;
   int yes_votes_ = 0;
@@ -334,6 +338,8 @@ void run_grid(void (*thread)(const void*), const void* kernel) {
 }
 
 int lane() { return scheduler.lane(); }
+int thread_rank() { return scheduler.thread_rank(); }
+unsigned long long blocks_started() { return scheduler.blocks_started(); }
 Votes block_barrier(bool vote) { return scheduler.block_barrier(vote); }
 unsigned converged_lanes() { return scheduler.converged_lanes(__builtin_return_address(0)); }
 

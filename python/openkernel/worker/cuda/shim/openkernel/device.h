@@ -8,6 +8,8 @@
 #include <openkernel/intrinsics.h>
 #include <openkernel/launch.h>
 #include <openkernel/ptx.h>
+#include <openkernel/ptx_copies.h>
+#include <openkernel/ptx_matrices.h>
 #include <openkernel/scheduler.h>
 #include <openkernel/warp.h>
 #include <stdint.h>

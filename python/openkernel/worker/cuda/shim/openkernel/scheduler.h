@@ -27,6 +27,10 @@ void run_grid(void (*thread)(const void*), const void* kernel);
 // The rest is for device code.
 
 int lane();
+// The thread's place in its block.
+int thread_rank();
+// Counts over all launches, so it tells one block from the next.
+unsigned long long blocks_started();
 
 struct Votes {
   int yes;

@@ -1,0 +1,125 @@
+#include "codegen/cuda_file.h"
+
+#include <fmt/format.h>
+
+#include "codegen/cuda_step.h"
+#include "codegen/model_file.h"
+#include "codegen/triton_step.h"
+#include "compiler/cuda_schedule.h"
+
+namespace ok {
+namespace {
+
+constexpr int64_t kWorkspaceAlignment = 256;
+
+int64_t bytes_spanned(const Tensor& tensor) {
+  int64_t last = 0;
+  for (size_t axis = 0; axis < tensor.shape.size(); ++axis) last += (tensor.shape[axis] - 1) * tensor.strides[axis];
+  return (last + 1) * bytes_of(tensor.dtype);
+}
+
+// Whether the CUDA kernels are the whole model, and read nothing but its inputs and each other.
+bool is_whole_model(const Compilation& compilation, const std::vector<Schedule>& schedules) {
+  std::set<std::string> in_memory;
+  for (const GraphInput& input : compilation.graph().inputs) in_memory.insert(input.tensor.name);
+  for (size_t i = 0; i < schedules.size(); ++i) {
+    const Step& step = compilation.steps()[i];
+    if (compilation.is_free(step)) continue;
+    if (!step.kernel || !is_cuda(schedules[i])) return false;
+    for (const Buffer& buffer : step.kernel->buffers) {
+      if (in_memory.insert(buffer.tensor.name).second && !buffer.written) return false;
+    }
+  }
+  return true;
+}
+
+// What the caller gets of each tensor that it must provide memory for.
+std::map<std::string, std::string> roles_of(const Compilation& compilation) {
+  const Graph& graph = compilation.graph();
+  std::map<std::string, std::string> roles;
+  for (const GraphInput& input : graph.inputs) roles[input.tensor.name] = "reads " + input.source;
+  for (const std::string& output : graph.outputs) roles.emplace(output, "a result");
+  for (const Step& step : compilation.steps()) {
+    if (!compilation.is_free(step)) continue;
+    for (const std::string& name : graph.nodes[*step.nodes.begin()].reads) roles.emplace(name, "a result is a view of it");
+  }
+  for (const Mutation& mutation : graph.mutations) roles[mutation.value] = "the next value of " + mutation.target;
+  return roles;
+}
+
+std::string run_model(const Compilation& compilation, const std::vector<CudaStep>& steps) {
+  const std::map<std::string, std::string> roles = roles_of(compilation);
+  std::map<std::string, Buffer> given;
+  Writer body(2);
+  int64_t workspace_bytes = 0;
+  std::map<std::string, std::string> pointers;
+  body.indented([&] {
+    for (const CudaStep& step : steps) {
+      std::vector<std::string> arguments;
+      for (const Buffer& buffer : step.host_parameters()) {
+        const std::string& name = buffer.tensor.name;
+        if (roles.contains(name)) {
+          given.emplace(name, buffer);
+          pointers[name] = name + "_ptr";
+        } else if (buffer.written) {
+          pointers[name] = fmt::format("{}_at_{}", name, workspace_bytes);
+          body.line("auto* const {} = reinterpret_cast<{}>(workspace + {});", pointers[name],
+                    cuda_pointer_type(buffer), workspace_bytes);
+          workspace_bytes += ceil_divide(bytes_spanned(buffer.tensor), kWorkspaceAlignment) * kWorkspaceAlignment;
+        }
+        arguments.push_back(pointers.at(name));
+      }
+      arguments.emplace_back("stream");
+      body.wrapped(fmt::format("OK_TRY(launch_{}(", step.name()), arguments, "));");
+    }
+    body.line("return cudaSuccess;");
+  });
+  Writer out(2);
+  out.line("extern \"C\" size_t model_workspace_bytes() {{ return {}; }}\n", workspace_bytes);
+  out.line("// The whole model.");
+  std::vector<std::string> parameters;
+  for (const bool written : {false, true}) {
+    for (const auto& [name, buffer] : given) {
+      if (buffer.written != written) continue;
+      out.line("// {}_ptr: shape {}, strides {}; {}", name, python_tuple(buffer.tensor.shape),
+               python_tuple(buffer.tensor.strides), roles.at(name));
+      parameters.push_back(fmt::format("{} {}_ptr", cuda_pointer_type(buffer), name));
+    }
+  }
+  parameters.insert(parameters.end(), {"unsigned char* workspace", "cudaStream_t stream"});
+  out.wrapped("extern \"C\" cudaError_t run_model(", parameters, ") {");
+  return out.text() + body.text() + "}\n";
+}
+
+}  // namespace
+
+std::string cuda_file(const Compilation& compilation, const std::vector<Schedule>& schedules) {
+  std::vector<CudaStep> steps;
+  for (size_t i = 0; i < schedules.size(); ++i) {
+    const Step& step = compilation.steps()[i];
+    if (!is_cuda(schedules[i])) continue;
+    steps.push_back(cuda_step(compilation, step, schedules[i], describe_step(compilation.graph(), step, schedules[i])));
+  }
+  if (steps.empty()) return "";
+  const bool is_whole = is_whole_model(compilation, schedules);
+  std::string text = fmt::format(
+      "// Written by openkernel: the CUDA kernels of model_new.py, each with a launcher.\n"
+      "// {}\n"
+      "// Every pointer is device memory that starts on a multiple of 16 bytes, and none overlap.\n"
+      "//\n"
+      "//   nvcc -std=c++17 -fmad=false {} -c kernels.cu\n",
+      is_whole ? "`run_model`, at the end, runs them all."
+               : "They are only a part of the model: model_new.py shows what runs between them.",
+      std::ranges::any_of(steps, &CudaStep::uses_hopper) ? "-gencode=arch=compute_90a,code=sm_90a" : "-arch=native");
+  text += "\n" + cuda_library_text("ok_host.cuh");
+  std::set<std::string> included;
+  for (const CudaStep& step : steps) {
+    for (const std::string& header : step.headers()) {
+      if (included.insert(header).second) text += "\n" + cuda_library_text(header);
+    }
+  }
+  for (const CudaStep& step : steps) text += "\n" + step.device_source() + "\n" + step.host_source();
+  return is_whole ? text + "\n" + run_model(compilation, steps) : text;
+}
+
+}  // namespace ok

@@ -1,0 +1,216 @@
+// Prints the hooks of ok_matmul.cuh: how to read each operand, and the epilogue.
+#include <fmt/format.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "codegen/cuda_step.h"
+#include "compiler/cuda_matmul_schedule.h"
+#include "compiler/cuda_schedule.h"
+
+namespace ok {
+namespace {
+
+// A scaled term loses at most 2^-25 * 2^15, so a sum of this times sqrt(k) keeps about 22 bits.
+constexpr double kEnoughPerRootK = 4096;
+constexpr int64_t kAlignedHalves = 8;
+constexpr int64_t kFinishThreads = 128;
+constexpr int64_t kSharedBytesForTwoBlocks = int64_t{110} * 1024;
+
+class OperandHooks {
+ public:
+  OperandHooks(CudaStep& step, const CudaMatmulSchedule& schedule, bool is_left)
+      : step_(step),
+        kernel_(step.kernel()),
+        core_(kernel_.matmul),
+        operand_(is_left ? core_.left : core_.right),
+        side_(is_left ? "left" : "right"),
+        line_(is_left ? "m" : "n"),
+        k_(side_ + "_k"),
+        lines_(is_left ? core_.m : core_.n),
+        uses_boxes_(schedule.wgmma != 0) {
+    halves_ = operand_.split ? std::vector{operand_.split->high, operand_.split->low} : std::vector{operand_.value};
+    const bool is_sixteen_bit = operand_.split || is_half(operand_type(core_.arithmetic));
+    is_copied_ = is_sixteen_bit && std::ranges::all_of(halves_, [&](ExprId id) { return is_plain(id); });
+  }
+
+  // Whether shared memory holds it with its lines contiguous, and not k.
+  bool is_transposed() const { return is_copied_ && !along_k(); }
+
+  std::string define(Writer& out, const std::string& name) {
+    std::vector<std::pair<std::string, std::string>> maps;
+    for (size_t half = 0; is_copied_ && uses_boxes_ && half < halves_.size(); ++half) {
+      const std::string map = fmt::format("{}_{}_boxes", side_, half == 0 ? "high" : "low");
+      step_.add_boxes(boxes(map, kernel_.exprs[halves_[half]]));
+      maps.emplace_back("const ok::TensorMap* " + map, "&" + map);
+    }
+    return step_.define_hooks(out, name, [&](Writer& code, CudaPrinter& printer) { print(code, printer); }, maps);
+  }
+
+ private:
+  bool is_plain(ExprId id) const {
+    const Expr& load = kernel_.exprs[id];
+    const DType wanted = operand_.split ? DType::F16 : operand_type(core_.arithmetic);
+    if (load.kind != ExprKind::Load || load.dtype != wanted || !load.operands.empty() ||
+        !load.index.is_affine() || load.index.constant() != 0) {
+      return false;
+    }
+    const int64_t along_k = load.index.step(k_);
+    const int64_t along_line = load.index.step(line_);
+    const int64_t along_batch = load.index.step("batch");
+    const int64_t outer = std::max(along_k, along_line);
+    return std::min(along_k, along_line) == 1 && outer % kAlignedHalves == 0 && along_batch >= 0 &&
+           along_batch % kAlignedHalves == 0;
+  }
+
+  bool along_k() const {
+    int64_t balance = 0;
+    const std::vector roots = is_copied_ ? halves_ : std::vector{operand_.value};
+    for (const ExprId id : needed_by(kernel_.exprs, roots, [](ExprId) { return false; })) {
+      const Expr& expr = kernel_.exprs[id];
+      if (expr.kind != ExprKind::Load || !expr.varies_with.contains(line_) || !expr.varies_with.contains(k_)) continue;
+      balance += std::abs(expr.index.step(k_)) == 1 ? 1 : std::abs(expr.index.step(line_)) == 1 ? -1 : 0;
+    }
+    return balance >= 0;
+  }
+
+  CudaStep::Boxes boxes(const std::string& name, const Expr& load) const {
+    const int64_t outer = 2 * load.index.step(along_k() ? line_ : k_);
+    const int64_t batch = 2 * load.index.step("batch");
+    return {name, kernel_.buffers[load.buffer].tensor.name,
+            {along_k() ? core_.k : lines_, along_k() ? lines_ : core_.k, batch > 0 ? core_.batch : 1},
+            {outer, batch > 0 ? batch : outer}};
+  }
+
+  void print(Writer& out, CudaPrinter& printer) const {
+    const std::string at = fmt::format("int batch, int {}", line_);
+    const auto hook = [&](const std::string& head, const CudaPrinter::Body& body) {
+      out.line("");
+      printer.braced("__device__ " + head + " const", body);
+    };
+    const auto returning = [&](ExprId id) { return [&, id] { out.line("return {};", printer.value(id)); }; };
+    out.line("static constexpr int LINES = {};", lines_);
+    out.line("static constexpr bool ALONG_K = {}, COPIED = {}, BATCHED = {}, SPLIT_AHEAD = {};", along_k(), is_copied_,
+             is_copied_ && kernel_.exprs[halves_[0]].index.step("batch") != 0, operand_.split.has_value());
+    hook(fmt::format("float element({}, int {})", at, k_), returning(operand_.value));
+    if (operand_.split) {
+      hook(fmt::format("float scale({})", at), returning(operand_.split->scale));
+      hook(fmt::format("float smallest({})", at), returning(operand_.split->smallest));
+    }
+    if (is_copied_ && uses_boxes_) {
+      hook("const ok::TensorMap* map(int half)", [&] {
+        out.line("return {}{}_high_boxes;", halves_.size() > 1 ? "half ? " + side_ + "_low_boxes : " : "", side_);
+      });
+    } else if (is_copied_) {
+      hook(fmt::format("const void* address(int half, {}, int {})", at, k_), [&] {
+        for (size_t half = halves_.size(); half-- > 0;) {
+          const Expr& load = kernel_.exprs[halves_[half]];
+          out.line("{}return &{}_ptr[{}];", half > 0 ? "if (half) " : "", kernel_.buffers[load.buffer].tensor.name,
+                   printer.text(load.index));
+        }
+      });
+    } else if (const int64_t piece = core_.arithmetic == Arithmetic::Tf32 ? 4 : 8;
+               core_.arithmetic != Arithmetic::Ieee && core_.k % piece == 0) {
+      hook(fmt::format("void piece({}, int {}_vector, float* to)", at, k_), [&] {
+        printer.use_lanes({k_, core_.k, piece});
+        printer.each_lane({operand_.value}, [&] { out.line("to[lane] = {};", printer.value(operand_.value)); });
+      });
+    }
+  }
+
+  CudaStep& step_;
+  const Kernel& kernel_;
+  const MatmulCore& core_;
+  const MatmulOperand& operand_;
+  std::string side_;
+  std::string line_;
+  std::string k_;
+  int64_t lines_;
+  bool uses_boxes_;
+  std::vector<ExprId> halves_;
+  bool is_copied_ = false;
+};
+
+void print_constants(Writer& out, const MatmulCore& core, const CudaMatmulSchedule& schedule, int64_t lanes) {
+  out.line("static constexpr int BATCH = {}, M = {}, N = {}, K = {}, SPAN = {};", core.batch, core.m, core.n, core.k,
+           schedule.span(core.k));
+  out.line("static constexpr int TILE_M = {}, TILE_N = {}, WARPGROUPS = {}, LANES = {}, SHARED_BYTES = {};",
+           schedule.block_m, schedule.block_n, schedule.block_m / 64, lanes, schedule.shared_bytes(core));
+  if (core.arithmetic == Arithmetic::Ieee) return;
+  const bool is_split = core.arithmetic == Arithmetic::Fp16Split;
+  out.line("static constexpr int STAGES = {}, CHUNK = {};", schedule.stages_used(core.k), schedule.chunk);
+  out.line("static constexpr bool WGMMA = {}, SPLIT = {};", schedule.wgmma != 0, is_split);
+  out.line("static constexpr auto OPERANDS = ok::Operands::{};",
+           core.arithmetic == Arithmetic::Tf32 ? "Tf32" : core.arithmetic == Arithmetic::Bf16 ? "Bf16" : "Fp16");
+  if (is_split) {
+    out.line("static constexpr float ENOUGH = {:.1f}f;", kEnoughPerRootK * std::sqrt(static_cast<double>(schedule.span(core.k))));
+  }
+}
+
+void print_epilogue(Writer& out, CudaPrinter& printer, const Kernel& kernel, const Lanes& lanes) {
+  out.line("");
+  printer.braced(fmt::format("__device__ void store(int batch, int m, int {}, ok::Vector<float, LANES> products) const",
+                             lanes.counter()),
+                 [&] {
+                   printer.use_lanes(lanes);
+                   for (size_t i = 0; i < kernel.exprs.size(); ++i) {
+                     const auto id = static_cast<ExprId>(i);
+                     if (kernel.exprs[id].kind == ExprKind::Product) printer.define(id, "products[" + lanes.lane() + "]");
+                   }
+                   printer.store(kernel.stores);
+                 });
+}
+
+}  // namespace
+
+void emit_cuda_matmul(CudaStep& step, const CudaMatmulSchedule& schedule) {
+  const Kernel& kernel = step.kernel();
+  const MatmulCore& core = kernel.matmul;
+  const bool is_ieee = core.arithmetic == Arithmetic::Ieee;
+  const int64_t parts = schedule.parts(core.k);
+  const int64_t results = core.batch * core.m * core.n;
+  const Lanes lanes{"n", core.n, std::gcd(core.n, int64_t{4})};
+  step.include(is_ieee ? "ok_matmul_tile.cuh" : "ok_matmul.cuh");
+  if (parts > 1) step.add_scratch("ok_partials", DType::F32, parts * results);
+
+  Writer definitions(2);
+  OperandHooks left(step, schedule, true);
+  OperandHooks right(step, schedule, false);
+  const std::string left_values = left.define(definitions, step.name() + "_left");
+  definitions.line("");
+  const std::string right_values = right.define(definitions, step.name() + "_right");
+  definitions.line("");
+  const std::string problem = step.name() + "_problem";
+  const std::string values = step.define_hooks(
+      definitions, problem,
+      [&](Writer& out, CudaPrinter& printer) {
+        out.line("using Left = {}_left;", step.name());
+        out.line("using Right = {}_right;", step.name());
+        print_constants(out, core, schedule, lanes.count);
+        if (parts > 1) out.line("__device__ float* partials() const {{ return ok_partials_ptr; }}");
+        print_epilogue(out, printer, kernel, lanes);
+        if (schedule.wgmma == 0) return;
+        if (core.arithmetic == Arithmetic::Tf32) return step.define_wgmma(out, schedule.block_n, "tf32", "");
+        step.define_wgmma(out, schedule.block_n, core.arithmetic == Arithmetic::Bf16 ? "bf16" : "f16",
+                          fmt::format(", {:d}, {:d}", left.is_transposed(), right.is_transposed()));
+      },
+      {{step.name() + "_left left", left_values}, {step.name() + "_right right", right_values}});
+  step.add_definition(definitions.text());
+
+  const auto calling = [&](std::string_view skeleton, std::string_view function) {
+    return [=](Writer& out, CudaPrinter&) { out.line("ok::{}<{}>::{}({});", skeleton, problem, function, values); };
+  };
+  // With one accumulator of 64 registers and no operand in any, two blocks fit a multiprocessor.
+  const bool is_light = schedule.shared_bytes(core) <= kSharedBytesForTwoBlocks && schedule.block_n <= 128 &&
+                        (schedule.wgmma != 0 || is_ieee) && (schedule.chunk == 0 || schedule.span(core.k) == schedule.block_k);
+  step.add_launch({.blocks = core.batch * parts * ceil_divide(core.m, schedule.block_m) * ceil_divide(core.n, schedule.block_n),
+                   .threads = schedule.threads(),
+                   .resident = is_light ? 2 : 1,
+                   .shared_bytes = schedule.shared_bytes(core)},
+                  calling(is_ieee ? "MatmulTile" : "TensorCoreMatmul", "run"));
+  if (parts == 1) return;
+  step.add_launch({.suffix = "_finish", .blocks = ceil_divide(results / lanes.count, kFinishThreads), .threads = kFinishThreads},
+                  calling("MatmulTile", "finish"));
+}
+
+}  // namespace ok

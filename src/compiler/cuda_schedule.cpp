@@ -1,0 +1,122 @@
+#include "compiler/cuda_schedule.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "compiler/cuda_matmul_schedule.h"
+#include "compiler/cuda_row_schedules.h"
+#include "support/error.h"
+
+namespace ok {
+namespace {
+
+constexpr std::array<std::string_view, 3> kBackendNames{"auto", "triton", "cuda"};
+constexpr const char* kMarker = "cuda";
+// The one generation on which the CUDA kernels have been run. `auto` offers them on no other.
+constexpr int kProvenArchitecture = 90;
+
+template <class Struct>
+std::vector<FieldRange> ranges_of() {
+  std::vector<FieldRange> ranges;
+  for (const Field<Struct>& field : Struct::fields()) ranges.push_back(field.range);
+  return ranges;
+}
+
+std::vector<Schedule> cuda_schedules(const Kernel& kernel, const Gpu& gpu) {
+  switch (kernel.family) {
+    case Family::Pointwise:
+      return to_schedules(cuda_pointwise_schedules(kernel));
+    case Family::Reduction:
+      return to_schedules(cuda_reduction_schedules(kernel, gpu));
+    case Family::Matmul:
+      return to_schedules(cuda_matmul_schedules(kernel, gpu));
+    default:
+      return {};
+  }
+}
+
+// Each costs the tuner a trial, so `auto` takes more where Triton is furthest from the roof.
+size_t share_in_auto(const Kernel& kernel) {
+  return kernel.family == Family::Reduction ? 2 : 1;
+}
+
+}  // namespace
+
+Backend parse_backend(std::string_view name) {
+  const auto* found = std::ranges::find(kBackendNames, name);
+  if (found == kBackendNames.end()) {
+    throw InputError(fmt::format("the back end \"{}\" is not auto, triton or cuda.", name));
+  }
+  return static_cast<Backend>(found - kBackendNames.begin());
+}
+
+std::string_view name_of(Backend backend) { return kBackendNames.at(static_cast<size_t>(backend)); }
+
+bool is_cuda(const Schedule& schedule) { return schedule.contains(kMarker); }
+
+Schedule as_cuda(Schedule schedule) {
+  schedule[kMarker] = 1;
+  return schedule;
+}
+
+Schedule without_backend(Schedule schedule) {
+  schedule.erase(kMarker);
+  return schedule;
+}
+
+std::vector<FieldRange> cuda_fields(std::string_view family) {
+  if (family == name_of(Family::Pointwise)) return ranges_of<CudaPointwiseSchedule>();
+  if (family == name_of(Family::Reduction)) return ranges_of<CudaReductionSchedule>();
+  return ranges_of<CudaMatmulSchedule>();
+}
+
+std::vector<Schedule> candidate_schedules(const Kernel& kernel, const Gpu& gpu, Backend backend) {
+  std::vector<Schedule> schedules;
+  if (backend != Backend::Cuda) schedules = candidate_schedules(kernel, gpu);
+  const bool is_launch_bound = kernel.bytes_moved() < kLaunchBoundBytes;
+  if (backend == Backend::Triton ||
+      (backend == Backend::Auto && (is_launch_bound || gpu.architecture != kProvenArchitecture))) {
+    return schedules;
+  }
+  const std::vector<Schedule> cuda = cuda_schedules(kernel, gpu);
+  const size_t wanted = backend == Backend::Auto ? share_in_auto(kernel)
+                        : is_launch_bound        ? 1
+                                                 : cuda.size();
+  for (size_t i = 0; i < std::min(wanted, cuda.size()); ++i) schedules.push_back(as_cuda(cuda[i]));
+  return schedules;
+}
+
+std::map<std::string, Index> in_vectors(const std::string& variable, int64_t extent,
+                                        int64_t lanes) {
+  if (lanes == 1) return {};
+  return {{variable, Index::variable(variable + "_vector", extent / lanes) * lanes +
+                         Index::variable("lane", lanes)}};
+}
+
+bool is_vector(const Index& offset, int64_t lanes) {
+  const Index first = offset - Index::variable("lane", lanes);
+  return !first.variables().contains("lane") && first % lanes == 0;
+}
+
+int64_t widest_lanes(const Kernel& kernel, const std::string& variable, int64_t extent) {
+  constexpr int64_t kWidestBytes = 16;
+  constexpr int64_t kMostLanes = 8;
+  const Buffer& largest = std::ranges::max(kernel.buffers, {}, [](const Buffer& buffer) {
+    return element_count(buffer.tensor.shape) * buffer.tensor.element_bytes;
+  });
+  const auto accesses = kernel.accesses();
+  int64_t lanes = std::min(kWidestBytes / largest.tensor.element_bytes, kMostLanes);
+  for (; lanes > 1; lanes /= 2) {
+    if (extent % lanes != 0) continue;
+    int64_t balance = 0;
+    for (const auto& [offset, bytes] : accesses) {
+      const Index split = offset.with(in_vectors(variable, extent, lanes));
+      if (split.variables().contains("lane")) balance += is_vector(split, lanes) ? bytes : -2 * bytes;
+    }
+    if (balance > 0) break;
+  }
+  return lanes;
+}
+
+}  // namespace ok
