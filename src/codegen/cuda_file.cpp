@@ -5,7 +5,7 @@
 #include "codegen/cuda_step.h"
 #include "codegen/model_file.h"
 #include "codegen/triton_step.h"
-#include "compiler/cuda_schedule.h"
+#include "compiler/backend.h"
 
 namespace ok {
 namespace {

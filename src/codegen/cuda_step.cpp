@@ -10,7 +10,7 @@
 #include "codegen/triton_step.h"
 #include "compiler/cuda_matmul_schedule.h"
 #include "compiler/cuda_row_schedules.h"
-#include "compiler/cuda_schedule.h"
+#include "compiler/backend.h"
 #include "support/embedded.h"
 #include "support/error.h"
 

@@ -9,8 +9,7 @@
 namespace ok {
 namespace {
 
-// A helper uses only those above it. Folds use Triton's built-in reductions where they can, since
-// its interpreter runs any other one element at a time.
+// A helper uses only those above it.
 constexpr auto kHelpers = std::to_array<std::string_view>({
     R"py(
 @triton.jit
@@ -32,20 +31,58 @@ def ok_floor_divide(a, b):
 )py",
     R"py(
 @triton.jit
+def ok_sigmoid(x):
+    """The fast forms differ from Triton's own only by flushing results under 1e-38."""
+    return libdevice.fast_dividef(1.0, 1 + libdevice.fast_expf(-x))
+)py",
+    R"py(
+@triton.jit
+def ok_tanh_softplus(x):
+    """tanh(log(1 + e)) is n / (n + 2), with n = e * (e + 2). From 10 on it rounds to 1."""
+    e = libdevice.fast_expf(tl.minimum(x, 20.0, tl.PropagateNan.ALL))
+    n = e * (e + 2)
+    return libdevice.fast_dividef(n, n + 2)
+)py",
+    R"py(
+@triton.jit
 def ok_multiply(a, b):
     return a * b
+)py",
+    R"py(
+@triton.jit
+def ok_larger(a, b):
+    return tl.maximum(a, b, tl.PropagateNan.ALL)
+)py",
+    R"py(
+@triton.jit
+def ok_smaller(a, b):
+    return tl.minimum(a, b, tl.PropagateNan.ALL)
+)py",
+    R"py(
+@triton.jit
+def ok_last_column(x, COLUMNS: tl.constexpr):
+    return tl.sum(tl.where(tl.arange(0, COLUMNS)[None, :] == COLUMNS - 1, x, 0), 1, keep_dims=True)
+)py",
+    R"py(
+@triton.jit
+def ok_scalar(x):
+    """The value of a 1 x 1 tile. A scalar has no layout that Triton could force on larger tiles."""
+    return tl.sum(tl.sum(x, 1), 0)
+)py",
+    R"py(
+@triton.jit
+def ok_is_awaited(partial):
+    """All bits set: a NaN that arithmetic does not produce."""
+    return partial.to(tl.int32, bitcast=True) == -1
 )py",
     R"py(
 @triton.jit
 def ok_fold_extreme(x, LARGEST: tl.constexpr):
     """Each row's largest or smallest value, or NaN if it has one."""
     if LARGEST:
-        best = tl.max(x, 1, keep_dims=True)
+        best = tl.reduce(x, 1, ok_larger, keep_dims=True)
     else:
-        best = tl.min(x, 1, keep_dims=True)
-    if x.dtype.is_floating():
-        has_nan = tl.max((x != x).to(tl.int32), 1, keep_dims=True) > 0
-        best = tl.where(has_nan, float("nan"), best)
+        best = tl.reduce(x, 1, ok_smaller, keep_dims=True)
     return best
 )py",
     R"py(
@@ -84,6 +121,13 @@ def ok_fold_moments(count, mean, deviations):
 )py",
     R"py(
 @triton.jit
+def ok_moments(x, present, count):
+    mean = tl.sum(x, 1, keep_dims=True) / count
+    apart = (x - mean) * present
+    return tl.zeros_like(mean) + count, mean, tl.sum(apart * apart, 1, keep_dims=True)
+)py",
+    R"py(
+@triton.jit
 def ok_finite_or_zero(x):
     return tl.where(tl.abs(x) == float("inf"), 0.0, x)
 )py",
@@ -117,6 +161,13 @@ def ok_round_to_tf32(x):
     """Tensor cores would truncate."""
     rounded = (x.to(tl.int32, bitcast=True) + 0x1000) & -0x2000
     return tl.where(x == x, rounded.to(tl.float32, bitcast=True), x)
+)py",
+    R"py(
+@triton.jit
+def ok_nudge_to_tf32(x):
+    """Adds half a unit in TF32's last place, so that the tensor cores' truncation rounds."""
+    nudged = (x.to(tl.int32, bitcast=True) + 0x1000).to(tl.float32, bitcast=True)
+    return tl.where(tl.abs(x) < float("inf"), nudged, x)
 )py",
     R"py(
 @triton.jit

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
-#include "compiler/cuda_schedule.h"
+#include "compiler/conv_schedule.h"
+#include "compiler/backend.h"
+#include "compiler/rewrites/masked_tiles.h"
 #include "support/error.h"
 
 namespace ok {
@@ -64,6 +66,9 @@ Compilation::Compilation(const Graph& graph, const std::vector<NodeOptions>& opt
       if (group.stores.empty()) continue;
       step.kernel = build_kernel(program_, fusion_, number, names_);
       step.nodes = step.kernel->nodes;
+      if (group.family == Family::Matmul && graph.nodes[opener_of(step)].skips_masked_tiles) {
+        step.kernel->matmul.used = rewriting::used_diagonals(*step.kernel);
+      }
     }
     const bool prepares = std::ranges::all_of(group.stores, [&](ValueId id) {
       const Value& value = program_[id];
@@ -107,7 +112,7 @@ std::vector<std::string> Compilation::operators_of(const Step& step) const {
 }
 
 Plan Compilation::plan(const std::vector<Schedule>& schedules) const {
-  Plan plan{.precision = precision_};
+  Plan plan{.precision = precision_, .rewrites = graph_->rewrites};
   for (size_t node = 0; node < methods_.size(); ++node) {
     // Even a node that only PyTorch can run, so that the plan holds when a release gives it a
     // kernel.
@@ -124,6 +129,8 @@ Plan Compilation::plan(const std::vector<Schedule>& schedules) const {
       group.backend = name_of(is_cuda(schedules[i]) ? Backend::Cuda : Backend::Triton);
       group.schedule = without_backend(group.schedule);
       if (kernel.family == Family::Matmul) group.arithmetic = name_of(kernel.matmul.arithmetic);
+      if (kernel.family == Family::Conv)
+        group.arithmetic = conv_arithmetic(kernel.conv, schedules[i]);
       for (const KernelStore& store : kernel.stores) {
         group.layout.push_back(kernel.buffers[store.buffer].tensor.strides);
       }

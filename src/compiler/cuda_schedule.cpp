@@ -1,18 +1,11 @@
 #include "compiler/cuda_schedule.h"
 
-#include <fmt/format.h>
-
-#include <array>
-
 #include "compiler/cuda_matmul_schedule.h"
 #include "compiler/cuda_row_schedules.h"
-#include "support/error.h"
 
 namespace ok {
 namespace {
 
-constexpr std::array<std::string_view, 3> kBackendNames{"auto", "triton", "cuda"};
-constexpr const char* kMarker = "cuda";
 // The one generation on which the CUDA kernels have been run. `auto` offers them on no other.
 constexpr int kProvenArchitecture = 90;
 
@@ -43,28 +36,6 @@ size_t share_in_auto(const Kernel& kernel) {
 
 }  // namespace
 
-Backend parse_backend(std::string_view name) {
-  const auto* found = std::ranges::find(kBackendNames, name);
-  if (found == kBackendNames.end()) {
-    throw InputError(fmt::format("the back end \"{}\" is not auto, triton or cuda.", name));
-  }
-  return static_cast<Backend>(found - kBackendNames.begin());
-}
-
-std::string_view name_of(Backend backend) { return kBackendNames.at(static_cast<size_t>(backend)); }
-
-bool is_cuda(const Schedule& schedule) { return schedule.contains(kMarker); }
-
-Schedule as_cuda(Schedule schedule) {
-  schedule[kMarker] = 1;
-  return schedule;
-}
-
-Schedule without_backend(Schedule schedule) {
-  schedule.erase(kMarker);
-  return schedule;
-}
-
 std::vector<FieldRange> cuda_fields(std::string_view family) {
   if (family == name_of(Family::Pointwise)) return ranges_of<CudaPointwiseSchedule>();
   if (family == name_of(Family::Reduction)) return ranges_of<CudaReductionSchedule>();
@@ -85,6 +56,11 @@ std::vector<Schedule> candidate_schedules(const Kernel& kernel, const Gpu& gpu, 
                                                  : cuda.size();
   for (size_t i = 0; i < std::min(wanted, cuda.size()); ++i) schedules.push_back(as_cuda(cuda[i]));
   return schedules;
+}
+
+Schedule first_schedule_like(const Plan& plan, const Kernel& kernel, const Gpu& gpu) {
+  const std::vector<Schedule> cuda = has_cuda_kernels(plan) ? cuda_schedules(kernel, gpu) : std::vector<Schedule>();
+  return cuda.empty() ? candidate_schedules(kernel, gpu)[0] : as_cuda(cuda[0]);
 }
 
 std::map<std::string, Index> in_vectors(const std::string& variable, int64_t extent,

@@ -1,26 +1,19 @@
-// Chooses between the back ends. A schedule for the CUDA one has a marker among its fields, so the
-// tuner, its cache and the skill library handle both alike. A plan shows it as the group's `backend`.
+// What the CUDA back end offers the tuner, and what its families share.
 #pragma once
 
+#include "compiler/backend.h"
 #include "compiler/schedule.h"
 
 namespace ok {
-
-enum class Backend { Auto, Triton, Cuda };
-
-// Throws InputError.
-Backend parse_backend(std::string_view name);
-std::string_view name_of(Backend backend);
-
-bool is_cuda(const Schedule& schedule);
-Schedule as_cuda(Schedule schedule);
-Schedule without_backend(Schedule schedule);
 
 // The fields of a family's CUDA schedule.
 std::vector<FieldRange> cuda_fields(std::string_view family);
 
 // The schedules worth timing, likeliest first. With `Cuda` there may be none.
 std::vector<Schedule> candidate_schedules(const Kernel& kernel, const Gpu& gpu, Backend backend);
+
+// For a kernel that takes the place of the plan's: in CUDA, if the plan has any and it can be.
+Schedule first_schedule_like(const Plan& plan, const Kernel& kernel, const Gpu& gpu);
 
 // `variable` as `<variable>_vector` * lanes + `lane`.
 std::map<std::string, Index> in_vectors(const std::string& variable, int64_t extent, int64_t lanes);

@@ -34,10 +34,32 @@ struct MatmulOperand {
   std::optional<Halves> split;
 };
 
+// The elements of a matrix whose column less row is in this range.
+struct Diagonals {
+  int64_t least, most;
+};
+
 struct MatmulCore {
   int64_t batch = 0, m = 0, n = 0, k = 0;
   Arithmetic arithmetic = Arithmetic::Ieee;
   MatmulOperand left, right;
+  std::optional<Diagonals> used;  // tiles that lie outside them are not multiplied
+};
+
+struct ConvCore {
+  Convolution geometry;
+  DType dtype = DType::F32;
+  // The input's buffer, and its offsets by (image, channel, d, h, w). No stride is 0.
+  int input = 0;
+  Shape input_strides;
+  int64_t input_start = 0;
+  ExprId weight{};  // over `filter`, among all groups', `feature`, and `tap_d`, `tap_h`, `tap_w`
+  ExprId product{};
+  ConvExtents window{1, 1, 1};
+  // The tail's reductions. A result over whole images is a `per_row` store of just that result.
+  std::map<ExprId, TileReduction> reductions;
+
+  bool has(TileScope scope) const;
 };
 
 struct Kernel {
@@ -51,6 +73,7 @@ struct Kernel {
   std::vector<Buffer> buffers;
   std::vector<KernelStore> stores;
   MatmulCore matmul;
+  ConvCore conv;
   std::set<int> nodes;  // of the graph, wholly or partly computed here
 
   bool needs_64_bit_indices() const;

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 
+#include "compiler/rewrites.h"
 #include "search/evaluate_kernels.h"
+#include "search/records.h"
 #include "support/interrupt.h"
 #include "support/json_values.h"
 #include "support/version.h"
@@ -53,7 +55,21 @@ Json failed_row(const Bench& bench, const SweepTask& task, const std::string& ca
            {"commit", commit()},
            {"versions", bench.worker.machine().versions}};
   if (task.options.replay) row["plan"] = plan_to_json(*task.options.replay);
+  if (const std::optional<Plan>& plain = task.options.replay_without_rewrites) {
+    row["plan_without_rewrites"] = plan_to_json(*plain);
+  }
   return row;
+}
+
+// Null where PyTorch alone is the best, or nothing was timed.
+void add_time_without_rewrites(const Outcome& outcome, Json& row) {
+  const std::optional<Candidate>& plain = outcome.without_rewrites;
+  if (plain) row["plan_without_rewrites"] = plan_to_json(plain->plan);
+  if (plain || has_algebraic_rewrite(outcome.best.plan.rewrites)) {
+    row["t_without_rewrites_ms"] = or_null(outcome.without_rewrites_ms);
+  } else {
+    row["t_without_rewrites_ms"] = changes_reference(outcome.best) ? row["t_new_ms"] : Json();
+  }
 }
 
 std::string describe_times(const Json& row) {
@@ -74,22 +90,28 @@ Json make_row(const Bench& bench, const SweepTask& task) {
   const Stopwatch watch;
   std::optional<Outcome> outcome;
   Json row;
+  std::optional<RunId> run;
   try {
     OptimizeOptions options = task.options;
+    options.on_start = [&run](RunId id) { run = id; };
     options.resumes_unfinished = true;
+    options.times_without_rewrites = true;
     outcome = optimize(bench, task.problem, options);
     row = outcome_to_json(*outcome);
     row.erase("reference");
+    add_time_without_rewrites(*outcome, row);
   } catch (const Interrupted&) {
     throw;
   } catch (const std::exception& error) {
     row = failed_row(bench, task, error.what());
+    if (run) row.update(cost_to_json(bench.store.usage(*run), saved_rent(bench.store, *run)));
   }
   throw_if_interrupted();
   if (outcome) write_outcome(*outcome, task.out);
   if (bench.target.card && has_failed(row)) add_baselines(bench, task, row);
   row["hash"] = task.hash;
   row["depth"] = depth_of(task, bench.target);
+  row["rewrites"] = task.options.rewrites;
   row["replayed"] = task.options.replay.has_value();
   row["seconds"]["total"] = watch.seconds();
   row["finished_at"] = utc_now();
@@ -101,6 +123,7 @@ bool settles(const Json& row, const SweepTask& task, const Target& target) {
   if (!target.card && row.value("gpu", "") != target.gpu.name && depth != "timed") return false;
   const bool has_model = task.options.models && task.options.models->generator;
   if (has_model && optional_at<std::string>(row, "model_error")) return false;
+  if (row.value("rewrites", true) != task.options.rewrites) return false;
   return row.value("hash", "") == task.hash &&
          std::ranges::find(kDepths, depth) >= std::ranges::find(kDepths, depth_of(task, target));
 }
@@ -119,8 +142,8 @@ std::string describe_row(const Json& row) {
   if (row["changes_reference"] == false) text += ", PyTorch alone";
   if (!row["rejections"].empty()) text += fmt::format(", {} rejected", row["rejections"].size());
   if (row["model_error"].is_string()) text += ", cut short by the model's failure";
-  if (row["model_calls"] > 0 && row["cost_usd"].is_number()) {
-    text += fmt::format(", ${:.4f}", row["cost_usd"].get<double>());
+  if (const auto dollars = optional_at<double>(row, "total_cost_usd"); dollars > 0) {
+    text += fmt::format(", ${:.4f}", *dollars);
   }
   const double own_s = row["seconds"]["total"].get<double>() -
                        row["seconds"].value("wait_for_gpu", 0.0) -

@@ -17,10 +17,13 @@ struct RowScore {
   bool changes_reference = false;
   bool timed = false;  // it ran with the GPU, whether or not it got as far as timing
   std::optional<double> ours_ms;
+  std::optional<double> without_rewrites_ms;  // the best correct kernel's with no algebraic rewrite
+  bool passes_kernelbench = false;
   std::optional<double> eager_ms;
   std::optional<double> compile_ms;
   double cost_s = 0;  // its sweep's wall time, less torch.compile's compiling, per problem
   std::optional<double> cost_usd = 0;  // empty for a model without a price
+  double gpu_dollars = 0;              // its sweep's rent, per problem
   std::optional<double> iterations_to_convergence;
 };
 
@@ -44,6 +47,9 @@ struct GroupScore {
   std::optional<Comparison> eager;
   std::optional<Comparison> compile;
   std::optional<Comparison> faster;  // of the two, problem by problem
+  // Against torch.compile.
+  std::optional<Comparison> without_rewrites;
+  std::optional<Comparison> by_kernelbench;  // a kernel that fails its rule is not correct
 };
 
 struct Summary {
@@ -51,8 +57,9 @@ struct Summary {
   GroupScore overall;
   size_t not_run = 0;
   double seconds_per_problem = 0;
-  std::optional<double> cost_usd;                   // of all model calls; empty if one had no price
-  std::optional<double> cost_per_kernel_usd;        // that, over the correct kernels
+  std::optional<double> cost_usd;  // of all model calls; empty if one had no price
+  double gpu_dollars = 0;
+  std::optional<double> cost_per_kernel_usd;        // both, over the correct kernels
   std::optional<double> iterations_to_convergence;  // the median
   double engine_peak_mb = 0;
 };

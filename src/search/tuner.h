@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/backend.h"
 #include "compiler/plan.h"
 #include "ir/graph.h"
 #include "search/tuning_host.h"
@@ -17,7 +18,9 @@ namespace ok {
 struct TunerSettings {
   Gpu gpu;
   Precision precision = Precision::Default;
-  bool timed = true;  // false without the target GPU: only the first choices are compiled
+  bool timed = true;     // false without the target GPU: only the first choices are compiled
+  bool rewrites = true;  // the algebraic ones
+  Backend backend = Backend::Auto;
 };
 
 class Tuner {
@@ -27,7 +30,8 @@ class Tuner {
 
   // Compiles the variants. It needs no GPU, so a sweep runs it beside another problem's timing.
   void compile();
-  // Times and checks them, best first. The last candidate is always PyTorch alone.
+  // Times and checks them, best first. The last candidate is always PyTorch alone, and the first
+  // without an algebraic rewrite is the best such.
   std::vector<Candidate> tune();
 
  private:
@@ -37,6 +41,9 @@ class Tuner {
 
 // Throws InputError if the plan does not fit the graph.
 Candidate candidate_for(const Graph& graph, const Plan& plan, const Gpu& gpu);
+
+// The plan's CUDA kernels as a plain .cu file. Empty if it has none.
+std::string cuda_file_for(const Graph& graph, const Plan& plan, const Gpu& gpu);
 
 // Builds a saved plan again and compiles its kernels. Throws InputError if it does not fit.
 Candidate replay_plan(const Graph& graph, const Plan& plan, const TunerSettings& settings,
