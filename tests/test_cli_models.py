@@ -247,7 +247,6 @@ def test_without_timings_only_a_named_model_is_called(fake, serve):
         (["--model", "x", "--base-url", "127.0.0.1:1"], "an address such as"),
         (["--model", "x", "--base-url", "http://me:secret@127.0.0.1:1"], "no user, password"),
         (["--model", "x", "--base-url", "http://127.0.0.1:1", "--max-cost", 1], "needs a price"),
-        (["--backend", "cuda"], "needs --model"),
     ],
 )
 def test_a_bad_choice_is_refused_before_any_work(fake, flags, cause):

@@ -46,6 +46,11 @@ CudaAccumulator cuda_accumulator(const Kernel& kernel, ExprId id) {
           .results = {{id, std::string(spelling.member)}}};
 }
 
+std::string cuda_result(const Kernel& kernel, ExprId id, const std::string& member) {
+  const DType dtype = compute_type(kernel.exprs[id].dtype);
+  return is_float(dtype) ? member : fmt::format("static_cast<{}>({})", cuda_type(dtype), member);
+}
+
 std::vector<CudaAccumulator> cuda_accumulators(const Kernel& kernel) {
   std::vector<CudaAccumulator> accumulators;
   for (size_t i = 0; i < kernel.exprs.size(); ++i) {
@@ -53,7 +58,8 @@ std::vector<CudaAccumulator> cuda_accumulators(const Kernel& kernel) {
     if (kernel.exprs[id].kind != ExprKind::Reduce) continue;
     CudaAccumulator wanted = cuda_accumulator(kernel, id);
     const auto shared = std::ranges::find_if(accumulators, [&](const CudaAccumulator& other) {
-      return other.type == wanted.type && other.element == wanted.element;
+      return other.type == wanted.type && other.element == wanted.element &&
+             kernel.exprs[other.results.begin()->first].varies_with == kernel.exprs[id].varies_with;
     });
     if (shared == accumulators.end()) {
       accumulators.push_back(std::move(wanted));

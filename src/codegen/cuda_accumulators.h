@@ -21,6 +21,8 @@ struct CudaAccumulator {
 
 // For a Reduce or a Scan.
 CudaAccumulator cuda_accumulator(const Kernel& kernel, ExprId id);
+// An accumulator's member, in the type of the expression that it holds.
+std::string cuda_result(const Kernel& kernel, ExprId id, const std::string& member);
 // One for each reduction, but reductions that can share one do.
 std::vector<CudaAccumulator> cuda_accumulators(const Kernel& kernel);
 

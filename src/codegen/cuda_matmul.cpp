@@ -136,6 +136,9 @@ void print_constants(Writer& out, const MatmulCore& core, const CudaMatmulSchedu
            schedule.span(core.k));
   out.line("static constexpr int TILE_M = {}, TILE_N = {}, WARPGROUPS = {}, LANES = {}, SHARED_BYTES = {};",
            schedule.block_m, schedule.block_n, schedule.block_m / 64, lanes, schedule.shared_bytes(core));
+  if (core.used) out.line("// The mask discards the other tiles, whatever their product is.");
+  out.line("static __device__ bool is_used(int diagonal) {{ return {}; }}",
+           core.used ? fmt::format("diagonal + TILE_N > {} && diagonal - TILE_M < {}", core.used->least, core.used->most) : "true");
   if (core.arithmetic == Arithmetic::Ieee) return;
   const bool is_split = core.arithmetic == Arithmetic::Fp16Split;
   out.line("static constexpr int STAGES = {}, CHUNK = {};", schedule.stages_used(core.k), schedule.chunk);

@@ -175,7 +175,7 @@ class CudaRowBody {
         printer_.each_lane({}, [&] { out_.line("{}.merge(before);", result); });
       });
     }
-    define_result(id, result + ".value");
+    printer_.define(id, cuda_result(kernel_, id, result + ".value"));
   }
 
   // Prints `body` for every step over the row, with what `roots` need in hand.
@@ -228,11 +228,6 @@ class CudaRowBody {
     });
   }
 
-  void define_result(ExprId id, const std::string& text) {
-    const DType dtype = compute_type(kernel_.exprs[id].dtype);
-    printer_.define(id, is_float(dtype) ? text : fmt::format("static_cast<{}>({})", cuda_type(dtype), text));
-  }
-
   void fold(const CudaAccumulator& accumulator) {
     if (schedule_.row_threads > 1) {
       each_row([&] {
@@ -240,7 +235,7 @@ class CudaRowBody {
       });
     }
     if (schedule_.cluster != 0) out_.line("ok::fold_cluster<{}>({});", parts_, accumulator.name);
-    for (const auto& [id, member] : accumulator.results) define_result(id, own(accumulator) + "." + member);
+    for (const auto& [id, member] : accumulator.results) printer_.define(id, cuda_result(kernel_, id, own(accumulator) + "." + member));
   }
 
   std::string partial(const CudaAccumulator& accumulator, const std::string& part) const {

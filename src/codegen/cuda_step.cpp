@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "codegen/triton_step.h"
+#include "compiler/cuda_conv_schedule.h"
 #include "compiler/cuda_matmul_schedule.h"
 #include "compiler/cuda_row_schedules.h"
 #include "compiler/backend.h"
@@ -263,6 +264,12 @@ CudaStep cuda_step(const Compilation& compilation, const Step& step, const Sched
     emit(cuda, parsed);
     return cuda;
   };
+  if (kernel.family == Family::Conv) {
+    const auto parsed = parse_schedule<CudaConvSchedule>(fields);
+    const std::string_view fault = parsed.fault(kernel);
+    require_legal(fault.empty(), fault);
+    return emitted(kernel, emit_cuda_conv, parsed);
+  }
   if (kernel.family == Family::Matmul) {
     const auto parsed = parse_schedule<CudaMatmulSchedule>(fields);
     parsed.check(kernel.matmul);

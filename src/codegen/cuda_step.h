@@ -96,6 +96,7 @@ CudaStep cuda_step(const Compilation& compilation, const Step& step, const Sched
 
 void emit_cuda_pointwise(CudaStep& step, const struct CudaPointwiseSchedule& schedule);
 void emit_cuda_reduction(CudaStep& step, const struct CudaReductionSchedule& schedule);
+void emit_cuda_conv(CudaStep& step, const struct CudaConvSchedule& schedule);
 void emit_cuda_matmul(CudaStep& step, const struct CudaMatmulSchedule& schedule);
 
 }  // namespace ok

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "compiler/conv_schedule.h"
-#include "compiler/backend.h"
+#include "compiler/cuda_schedule.h"
 #include "compiler/rewrites/masked_tiles.h"
 #include "support/error.h"
 
@@ -130,7 +130,7 @@ Plan Compilation::plan(const std::vector<Schedule>& schedules) const {
       group.schedule = without_backend(group.schedule);
       if (kernel.family == Family::Matmul) group.arithmetic = name_of(kernel.matmul.arithmetic);
       if (kernel.family == Family::Conv)
-        group.arithmetic = conv_arithmetic(kernel.conv, schedules[i]);
+        group.arithmetic = is_cuda(schedules[i]) ? name_of(cuda_conv_arithmetic(schedules[i])) : conv_arithmetic(kernel.conv, schedules[i]);
       for (const KernelStore& store : kernel.stores) {
         group.layout.push_back(kernel.buffers[store.buffer].tensor.strides);
       }

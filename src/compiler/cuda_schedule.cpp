@@ -1,5 +1,6 @@
 #include "compiler/cuda_schedule.h"
 
+#include "compiler/cuda_conv_schedule.h"
 #include "compiler/cuda_matmul_schedule.h"
 #include "compiler/cuda_row_schedules.h"
 
@@ -24,6 +25,8 @@ std::vector<Schedule> cuda_schedules(const Kernel& kernel, const Gpu& gpu) {
       return to_schedules(cuda_reduction_schedules(kernel, gpu));
     case Family::Matmul:
       return to_schedules(cuda_matmul_schedules(kernel, gpu));
+    case Family::Conv:
+      return to_schedules(cuda_conv_schedules(kernel, gpu));
     default:
       return {};
   }
@@ -31,7 +34,7 @@ std::vector<Schedule> cuda_schedules(const Kernel& kernel, const Gpu& gpu) {
 
 // Each costs the tuner a trial, so `auto` takes more where Triton is furthest from the roof.
 size_t share_in_auto(const Kernel& kernel) {
-  return kernel.family == Family::Reduction ? 2 : 1;
+  return kernel.family == Family::Conv ? 3 : kernel.family == Family::Reduction ? 2 : 1;
 }
 
 }  // namespace
@@ -39,6 +42,7 @@ size_t share_in_auto(const Kernel& kernel) {
 std::vector<FieldRange> cuda_fields(std::string_view family) {
   if (family == name_of(Family::Pointwise)) return ranges_of<CudaPointwiseSchedule>();
   if (family == name_of(Family::Reduction)) return ranges_of<CudaReductionSchedule>();
+  if (family == name_of(Family::Conv)) return ranges_of<CudaConvSchedule>();
   return ranges_of<CudaMatmulSchedule>();
 }
 
@@ -56,6 +60,11 @@ std::vector<Schedule> candidate_schedules(const Kernel& kernel, const Gpu& gpu, 
                                                  : cuda.size();
   for (size_t i = 0; i < std::min(wanted, cuda.size()); ++i) schedules.push_back(as_cuda(cuda[i]));
   return schedules;
+}
+
+Arithmetic cuda_conv_arithmetic(const Schedule& schedule) {
+  const auto engine = schedule.find("engine");
+  return engine != schedule.end() && engine->second == CudaConvSchedule::kDirect ? Arithmetic::Ieee : Arithmetic::Tf32;
 }
 
 Schedule first_schedule_like(const Plan& plan, const Kernel& kernel, const Gpu& gpu) {

@@ -70,7 +70,7 @@ std::span<const Operator> scalar_operators() {
       real("atan2", "atan2({0}, {1})", "libdevice.atan2({0}, {1})", 2),
       real("sinh", "sinh({0})", "libdevice.sinh({0})"),
       real("cosh", "cosh({0})", "libdevice.cosh({0})"),
-      real("tanh", "tanh({0})", "libdevice.tanh({0})"),
+      real("tanh", "ok::hyperbolic_tangent({0})", "libdevice.tanh({0})"),
       real("asinh", "asinh({0})", "libdevice.asinh({0})"),
       real("acosh", "acosh({0})", "libdevice.acosh({0})"),
       real("atanh", "atanh({0})", "libdevice.atanh({0})"),

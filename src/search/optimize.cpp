@@ -42,7 +42,8 @@ class Optimization {
         settings_{.gpu = bench.target.gpu,
                   .precision = problem.rules.precision,
                   .timed = bench.target.card.has_value(),
-                  .rewrites = options.rewrites},
+                  .rewrites = options.rewrites,
+                  .backend = parse_backend(options.choice.backend.value_or("auto"))},
         outcome_{.problem = problem,
                  .target = bench.target,
                  .versions = bench.worker.machine().versions,
@@ -70,6 +71,8 @@ class Optimization {
     if (kernel_) {
       outcome_.kernel = kernel_->source_path();
       outcome_.kernel_files = kernel_->result_files(outcome_.best);
+    } else if (!outcome_.best.written && has_cuda_kernels(outcome_.best.plan)) {
+      outcome_.kernel_files["kernels.cu"] = cuda_file_for(graph_, outcome_.best.plan, settings_.gpu);
     }
     if (uses_model_) {
       outcome_.model = options_.models->generator->id;

@@ -83,14 +83,16 @@ Json outcome_to_json(const Outcome& outcome) {
 std::map<std::string, std::string> kernel_files_of(const Outcome& outcome) {
   if (outcome.kernel) return outcome.kernel_files;
   const std::string& source = outcome.best.source;
-  return {{"model_new.py", outcome.unverified ? warn_unverified(source) : source}};
+  std::map<std::string, std::string> files = outcome.kernel_files;
+  files["model_new.py"] = outcome.unverified ? warn_unverified(source) : source;
+  return files;
 }
 
 void write_outcome(const Outcome& outcome, const Path& folder) {
   Pages files = kernel_files_of(outcome);
   files["report.md"] = report_of(outcome);
   files["result.json"] = to_text(outcome_to_json(outcome), 2) + "\n";
-  write_pages(folder, files, {"model_new.py", "kernel.diff"});
+  write_pages(folder, files, {"model_new.py", "kernels.cu", "kernel.diff"});
 }
 
 }  // namespace ok

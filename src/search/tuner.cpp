@@ -473,7 +473,6 @@ Candidate candidate_for(const Graph& graph, const Plan& plan, const Gpu& gpu) {
 }
 
 std::string cuda_file_for(const Graph& graph, const Plan& plan, const Gpu& gpu) {
-  if (!has_cuda_kernels(plan)) return "";
   const GraphForm form = form_of(graph, plan.rewrites, plan.precision, gpu);
   const Compilation compilation = compile_plan(form, plan);
   return cuda_file(compilation, compilation.schedules_of(plan));

@@ -170,11 +170,32 @@ def test_faults_are_reported_and_the_next_launch_is_unharmed(launch):
     assert torch.equal(x, torch.arange(132.0).flip(0))
 
 
+ASYNC_COPY = r"""
+extern "C" __global__ void copy(const float* x, float* seen) {
+  __shared__ __align__(16) float staged[4];
+  staged[0] = staged[3] = -1;
+  const unsigned to = __cvta_generic_to_shared(staged);
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, 8;" ::"r"(to), "l"(x) : "memory");
+  asm volatile("cp.async.commit_group; cp.async.wait_group 1;" ::: "memory");
+  seen[0] = staged[0];
+  asm volatile("cp.async.wait_all;" ::: "memory");
+  seen[1] = staged[0], seen[2] = staged[3];
+}
+"""
+
+
+@only_without_gpu
+def test_an_asynchronous_copy_lands_when_it_is_waited_for(compile_source):
+    seen = torch.zeros(3)
+    compile_source(ASYNC_COPY, "copy")("copy", (1,), (1,), torch.tensor([5.0, 6, 7, 8]), seen)
+    assert seen.tolist() == [-1, 5, 0]
+
+
 @only_without_gpu
 @pytest.mark.parametrize(
     ("statement", "reason"),
     [
-        ('asm volatile("cp.async.wait_all;")', r"inline PTX cp\.async\.wait\.all"),
+        ('asm volatile("pmevent 1;")', "inline PTX pmevent"),
         ("*out = j0f(*out) + cyl_bessel_i0f(*out)", "cyl_bessel_i0f"),
     ],
 )

@@ -24,6 +24,9 @@ from openkernel.worker.reference import ProblemSettings, load_problem
 from openkernel.worker.tracing import trace
 
 ON_GPU = torch.cuda.is_available()
+ARCHITECTURE = int("".join(map(str, torch.cuda.get_device_capability()))) if ON_GPU else None
+# For tests that name none.
+BACKEND = os.environ.get("OPENKERNEL_TEST_BACKEND", "triton")
 # Of the largest value of a result.
 TOLERANCES = {
     torch.float64: 1e-12,
@@ -124,6 +127,7 @@ class Compiled:
         settings = ProblemSettings(str(path), precision=precision, mode=mode, use_gpu=ON_GPU)
         self.problem = load_problem(settings)
         graph = trace(LoadedProblem(self.problem), known_operators())
+        request = {"backend": BACKEND, "clusters": ARCHITECTURE == 90, **request}
         variants = ask_compiler({"graph": graph, "precision": precision, **request})
         self.variants = [Variant(**variant) for variant in variants]
         self.first = self.variants[0]

@@ -128,3 +128,13 @@ def test_random_graph(compiled, seed):
     result = compiled(graph.forward, graph.inputs, random_plans=2, seed=seed).check(close_enough)
     if seed % 5 == 0:
         result.variants[-1].compile_for(90)
+
+
+# Building a kernel for the shim takes seconds, so it gets fewer graphs. `auto` mixes both back ends.
+@pytest.mark.parametrize("seed", range(int(os.environ.get("OPENKERNEL_GRAPHS", "100")) // 10))
+def test_random_graph_in_cuda(compiled, seed):
+    graph = RandomGraph(seed)
+    backend = "auto" if seed % 3 == 0 else "cuda"
+    result = compiled(graph.forward, graph.inputs, random_plans=1, seed=seed, backend=backend)
+    del result.variants[seed % 2]
+    result.check(close_enough)

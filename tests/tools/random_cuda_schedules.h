@@ -27,7 +27,7 @@ class RandomCudaSchedules {
     if (offered.empty()) return {};
     const Schedule first = with_fixed_fields(offered[plan % offered.size()]);
     if (plan == 0 || request_.value("offered", false)) return first;
-    constexpr int kTries = 200;
+    constexpr int kTries = 3000;
     for (int attempt = 0; attempt < kTries; ++attempt) {
       const Schedule schedule = with_fixed_fields(varied(first));
       try {
@@ -61,11 +61,21 @@ class RandomCudaSchedules {
         {"block_m", {64, 128}},
         {"block_n", {64, 128}},
         {"stages", {2, 3}},
+        {"engine", {0, 0, 1, gpu_.architecture == 90 ? 2 : 1, gpu_.architecture == 90 ? 3 : 1}},
+        {"tile_h", {1, 1, 2, 4, 8, 16}},
+        {"tile_w", {8, 16, 64, 128}},
+        {"flat", {0, 1}},
+        {"channels", {3, 8, 8, 16}},
+        {"stage_rows", {1, 2}},
+        {"patch_d", {1, 2, 3, 4}},
+        {"patch_h", {1, 2, 3}},
+        {"fold_w", {0, 1}},
         {"wgmma", {0, gpu_.architecture == 90 ? 1 : 0}},
     };
     for (const auto& [field, values] : choices) {
       if (schedule.contains(field)) schedule[field] = values[random_() % values.size()];
     }
+    if (schedule.contains("engine")) schedule["columns"] = schedule["engine"] == 0 ? 2 << random_() % 4 : 16 << random_() % 3;
     if (schedule.contains("chunk") && schedule["chunk"] > 0) schedule["chunk"] = 64 << random_() % 3;
     return schedule;
   }

@@ -32,7 +32,7 @@ struct MatmulTile {
     part = blockIdx.x / (TILES_M * TILES_N) % PARTS;
     batch = blockIdx.x / (TILES_M * TILES_N * PARTS);
     k_begin = part * P::SPAN;
-    k_end = min(k_begin + P::SPAN, P::K);
+    k_end = P::is_used(first_n - first_m) ? min(k_begin + P::SPAN, P::K) : k_begin;
   }
 
   template <int LINES, class Operand>

@@ -50,8 +50,8 @@ struct ExtremeAt {
   __device__ void merge(ExtremeAt other) { add(other.value, other.at); }
 };
 
-__device__ inline float ratio(float a, float b) { return __fdividef(a, b); }
-__device__ inline double ratio(double a, double b) { return a / b; }
+__device__ inline float per_count(float x, float count) { return x * flushed_reciprocal(count); }
+__device__ inline double per_count(double x, double count) { return x / count; }
 
 // Welford's method.
 template <class T>
@@ -60,7 +60,7 @@ struct Moments {
   __device__ void add(T x) {
     const T delta = x - mean;
     count += 1;
-    mean += ratio(delta, count);
+    mean += per_count(delta, count);
     deviations += delta * (x - mean);
   }
   __device__ void merge(Moments other) {

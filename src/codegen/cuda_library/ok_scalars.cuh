@@ -80,8 +80,51 @@ __device__ inline float minimum(float a, float b) {
 
 __device__ inline float exponential(float x) { return __expf(x); }
 __device__ inline double exponential(double x) { return exp(x); }
-__device__ inline float sigmoid(float x) { return __fdividef(1, 1 + __expf(-x)); }
+
+// These flush results under 1e-38, which saves their instructions for scaling.
+__device__ inline float flushed_power_of_two(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+__device__ inline float flushed_exponential(float x) { return flushed_power_of_two(x * 1.44269504f); }
+
+__device__ inline float flushed_reciprocal(float x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+__device__ inline float sigmoid(float x) { return flushed_reciprocal(1 + flushed_exponential(-x)); }
 __device__ inline double sigmoid(double x) { return 1 / (1 + exp(-x)); }
+
+// Within 3 units in the last place, with no branch: a minimax polynomial up to 0.6.
+__device__ inline float hyperbolic_tangent(float x) {
+  const float square = x * x;
+  float small = fmaf(square, -0.00589510705f, 0.020795932f);
+  small = fmaf(fmaf(fmaf(small, square, -0.0537838191f), square, 0.133319244f), square, -0.333332986f);
+  const float large = fmaf(-2.0f, flushed_reciprocal(flushed_power_of_two(fabsf(x) * 2.88539008f) + 1), 1.0f);
+  return square < 0.36f ? x * fmaf(small, square, 1.0f) : copysignf(large, x);
+}
+
+__device__ inline double hyperbolic_tangent(double x) { return tanh(x); }
+
+// Within 2e-7, from a minimax polynomial for log2(erfc(|x|)).
+__device__ inline float one_plus_erf(float x) {
+  const float size = fabsf(x);
+  float power = fmaf(fmaf(size, -2.99907188e-05f, 0.000331651274f), size, -0.00115965388f);
+  power = fmaf(fmaf(fmaf(power, size, -0.00125139009f), size, 0.0286174957f), size, -0.148623794f);
+  power = fmaf(fmaf(power, size, -0.918391228f), size, -1.62791002f);
+  const float tail = flushed_power_of_two(power * size);
+  return x > 0 ? 2 - tail : tail;
+}
+
+// tanh(log(1 + e)) is n / (n + 2), with n = e * (e + 2). From 10 on it rounds to 1.
+__device__ inline float tanh_softplus(float x) {
+  const float e = flushed_exponential(minimum(x, 20.0f)), n = e * (e + 2);
+  return n * flushed_reciprocal(n + 2);
+}
+
+__device__ inline double tanh_softplus(double x) { return tanh(log1p(exp(x))); }
 
 // Python's remainder, from C's.
 template <class T, class Divisor>

@@ -20,14 +20,10 @@ __device__ void await_copies() {
   asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
 }
 
-// Tensor cores would truncate.
+// Tensor cores would truncate. Ties go away from zero, as in most of cuDNN's kernels.
 __device__ inline float round_to_tf32(float x) {
   unsigned bits;
-#if __CUDA_ARCH__ >= 900 && !defined(TIES_AWAY)
-  asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x));
-#else
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x));
-#endif
   return __uint_as_float(bits);
 }
 

@@ -1,0 +1,172 @@
+"""The CUDA back end against PyTorch: on a GPU if there is one, and otherwise through the shim."""
+
+import ctypes
+import re
+import subprocess
+import sys
+import threading
+
+import pytest
+import torch
+from cuda_cases import CASES, MMA, exact, normal, tile
+from generated_harness import ARCHITECTURE, ON_GPU, assert_matches, running_kernels
+from test_matmul import AB, HARD_DATA, error_against_fp64
+
+from openkernel.worker.cuda import toolchain
+
+GPUS = {80: "A100", 89: "L40S", 90: "H100", 100: "B200"}
+needs_gpu = pytest.mark.skipif(ARCHITECTURE != 90, reason="it needs a Hopper GPU")
+pytestmark = pytest.mark.skipif(
+    ON_GPU and ARCHITECTURE != 90, reason="its schedules are for Hopper or the shim"
+)
+
+
+def backends(variant):
+    return {group["backend"] for group in variant.plan["groups"]}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_path_is_right(tmp_path, name):
+    case = CASES[name]
+    result = case.compiled(tmp_path)
+    assert backends(result.first) == {"cuda"}
+    assert case.shows in result.first.cuda
+    if case.needs_gpu and not ON_GPU:
+        assert result.first.compile_for(90)
+    else:
+        result.check()
+
+
+@pytest.mark.parametrize("architecture", [80, 89, 100])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "pointwise vectors",
+        "resident rows",
+        "scans",
+        "pooling",
+        "split by wgmma",
+        "depthwise convolution",
+        "convolution by wgmma",
+    ],
+)
+def test_every_family_compiles_for_other_gpus(tmp_path, name, architecture):
+    result = CASES[name].compiled(tmp_path, gpu=GPUS[architecture], schedule={})
+    assert backends(result.first) == {"cuda"}
+    kernels = result.first.compile_for(architecture)
+    limit = {80: 163, 89: 99, 100: 227}[architecture] * 1024
+    assert max(kernel["shared_bytes"] for kernel in kernels) <= limit
+    assert any(kernel["tensor_core_types"] for kernel in kernels) == ("wgmma" in name)
+
+
+def test_every_operator_on_special_values(compiled):
+    unary = """abs neg sign sqrt rsqrt reciprocal exp exp2 expm1 log log2 log10 log1p sin cos tan
+        asin acos atan sinh cosh tanh asinh acosh atanh sigmoid erf erfc floor ceil trunc round
+        isnan isinf""".split()
+    others = """F.mish(x) x%y torch.fmod(x,y) torch.atan2(x,y) x.abs()**y torch.maximum(x,y)
+        x.bfloat16() x.double().exp() torch.where(x>y,x,-inf) a//b a%b torch.fmod(a,b) ~a a^b
+        a.abs() ~(a>b) torch.div(a,b,rounding_mode='trunc') a.to(torch.int8)*5 a.clamp(-9,9)"""
+    forward = f"({', '.join([*(f'torch.{name}(x)' for name in unary), *others.split()])},)"
+    inputs = {
+        "x": "torch.tensor([0.0, -0.0, 1.0, -1.0, 0.5, 2.5, -3.5, 30.0, 1e-20, inf, -inf, nan])",
+        "y": "torch.randn(12)",
+        "a": "torch.randint(-50, 50, (12,))",
+        "b": "torch.randint(1, 9, (12,)) * 2 - 9",
+    }
+    assert backends(compiled(forward, inputs, random_plans=0, backend="cuda").check().first) == {
+        "cuda"
+    }
+
+
+def test_the_split_falls_back_on_hard_data(compiled):
+    result = compiled("a @ b", AB, matmul="split_left_inline", random_plans=0, backend="cuda")
+    for harden in HARD_DATA:
+        a, b = harden(*result.problem.draw_inputs(0))
+        error = error_against_fp64(result, a, b)
+        size = (a.double().square() @ b.double().square()).sqrt()
+        for axis in (0, 1):
+            allowed = 2e-6 * size.norm(dim=axis) / (a.double() @ b.double()).norm()
+            assert (error.norm(dim=axis) <= allowed).all(), (harden, axis)
+    a, b = result.problem.draw_inputs(0)
+    a[2, 100], a[9, 3], b[77, 5] = torch.inf, torch.nan, -torch.inf
+    got, _, _ = result.call(result.models(result.first)[1], [a, b])
+    torch.testing.assert_close(got, a @ b, rtol=0, atol=1e-4, equal_nan=True)
+
+
+def test_an_infinity_reaches_only_the_outputs_that_read_it(compiled):
+    inputs = exact(x=(1, 3, 5, 6), w=(3, 4, 3, 3))
+    result = compiled(
+        "F.conv_transpose2d(x, w.abs() + 0.125, stride=2)",
+        inputs,
+        random_plans=0,
+        backend="cuda",
+        schedule=tile(MMA, 4, 8, 8, 16, patch_h=2),
+    )
+    assert "HAS_ZEROS = true" in result.first.source
+    x, w = result.problem.draw_inputs(0)
+    x[0, 1, 2, 3] = torch.inf
+    got, _, _ = result.call(result.models(result.first)[1], [x, w])
+    wanted = torch.nn.functional.conv_transpose2d(x.cpu(), w.cpu().abs() + 0.125, stride=2)
+    assert_matches(got.cpu(), wanted)
+
+
+@pytest.fixture
+def scaled_softmax(compiled):
+    return compiled("(x * 3).softmax(1)", normal(x=(6, 40)), random_plans=0, backend="cuda")
+
+
+def test_a_view_that_starts_between_vectors_is_read_right(scaled_softmax):
+    reference, new = scaled_softmax.models(scaled_softmax.first)
+    x = torch.randn(241, device=scaled_softmax.problem.device)[1:].view(6, 40)
+    with running_kernels():
+        assert_matches(new(x), reference(x))
+
+
+def test_the_file_needs_only_pytorch(scaled_softmax, tmp_path):
+    imported = set(re.findall(r"^(?:import|from) (\w+)", scaled_softmax.first.source, re.MULTILINE))
+    assert imported - set(sys.stdlib_module_names) == {"torch"}
+    (tmp_path / "model_new.py").write_text(scaled_softmax.first.source)
+    script = f"""import torch, model_new
+x = torch.randn(6, 40, device="{"cuda" if ON_GPU else "cpu"}")
+torch.testing.assert_close(model_new.ModelNew()(x), (x * 3).softmax(1))
+print(len(model_new.ok_compile(model_new.mul_softmax_source, 80)[0]) > 0)"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert done.stdout == b"True\n", done.stderr.decode()
+    assert (b"not on a GPU" in done.stderr) != ON_GPU
+
+
+@needs_gpu
+def test_it_runs_in_a_graph_and_in_a_new_thread(tmp_path):
+    result = CASES["split by wgmma"].compiled(tmp_path)
+    reference, new = result.models(result.first)
+    inputs, graph, outputs = result.problem.draw_inputs(0), torch.cuda.CUDAGraph(), []
+    new(*inputs)
+    thread = threading.Thread(target=lambda: outputs.append(new(*inputs)))
+    thread.start()
+    thread.join()
+    assert_matches(outputs, [reference(*inputs)])
+    with torch.cuda.graph(graph):
+        captured = new(*inputs)
+    inputs[0].normal_()
+    graph.replay()
+    assert_matches(captured, reference(*inputs))
+
+
+@pytest.mark.skipif(toolchain.toolkit() is None, reason="it needs nvcc")
+def test_nvcc_builds_the_plain_file(tmp_path):
+    result = CASES["split by wgmma"].compiled(tmp_path)
+    (tmp_path / "kernels.cu").write_text(result.first.cuda)
+    flags = re.search(r"//   nvcc (.*) -c kernels.cu", result.first.cuda)[1].split()
+    command = [toolchain.nvcc(), *flags, "-shared", "-Xcompiler=-fPIC", "kernels.cu", "-o", "k.so"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    library = ctypes.CDLL(str(tmp_path / "k.so"))
+    library.model_workspace_bytes.restype = ctypes.c_size_t
+    assert library.run_model and library.model_workspace_bytes() >= 70 * 300 * 4
+    if not ON_GPU:
+        return
+    a, b, c = result.problem.draw_inputs(0)
+    output = a.new_empty(70, 75)
+    workspace = a.new_empty(library.model_workspace_bytes(), dtype=torch.uint8)
+    pointers = [ctypes.c_void_p(each.data_ptr()) for each in (a, b, c, output, workspace)]
+    assert library.run_model(*pointers, None) == 0
+    assert_matches(output, torch.nn.functional.gelu(a.sigmoid() @ b + c))
