@@ -154,10 +154,16 @@ class CudaConvChooser {
   }
 
   // For one term of a whole tile.
-  static double product_cycles(const CudaConvSchedule& schedule) {
+  static double product_cycles(const CudaConvSchedule& schedule, const CudaConvAxis& height) {
     const double columns = real(schedule.columns);
     const double strips = real(schedule.pixels()) / 64;
-    if (schedule.engine == Engine::kDirect) return strips * (0.55 * columns + 0.4);
+    if (schedule.engine == Engine::kDirect) {
+      const int64_t own = schedule.pixels() / schedule.threads();
+      const int64_t under_each_other = schedule.tile_h > 1 && height.unit == 1 ? own : 1;
+      const double loads = real((under_each_other - 1) * height.step + height.slides) / real(under_each_other * height.slides) +
+                           std::ceil(columns / 4) / real(own);
+      return strips * std::max((columns + loads) / 2, 2 * loads);
+    }
     if (schedule.engine == Engine::kMma) return strips * (0.8 * columns + 8) / 8;
     return strips * std::max(columns / 2, schedule.engine == Engine::kWgmma ? 19 + columns / 4 : 0) / 8;
   }
@@ -183,7 +189,7 @@ class CudaConvChooser {
     const double fetched = real(tiling.halo) * channels;
     const double input_bytes = 4 * real(conv_.batch * conv_.groups * conv_.features * conv_.product(&ConvAxis::input));
     const std::array<double, 4> parts{
-        terms * product_cycles(schedule),
+        terms * product_cycles(schedule, height),
         (input_bytes + written_bytes_ * store_penalty(schedule, tiling)) / blocks / kMemoryBytesPerCycle,
         (4 * (fetched + terms * real(schedule.columns)) + written_bytes_ / blocks) / kCacheBytesPerCycle,
         (fetched * (conv_.features % schedule.channels == 0 && schedule.fold_w == 0 ? 6 : 12) + 10 * results +

@@ -127,7 +127,7 @@ Json variants_of(const Json& request) {
       const char* product = node.has_conv ? "convolution" : "matmul";
       const bool forced = (node.has_matmul || node.has_conv) && request.contains(product);
       methods.push_back(forced        ? parse_method(request[product].get<std::string>())
-                        : number == 0 ? node.methods[0]
+                        : number == 0 || request.value("offered", false) ? node.methods[0]
                                       : plans.method(node));
     }
     const Compilation compilation(graph, options, methods, precision);

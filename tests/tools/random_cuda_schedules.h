@@ -1,7 +1,7 @@
 // Chooses CUDA schedules for emit_variants, by these keys of its request:
 //   "backend"    "cuda" for every kernel, or "auto" for a random half
 //   "offered"    true makes plan i take each kernel's i-th candidate, as the tuner would
-//   "schedule"   fields to set wherever a schedule has them
+//   "schedule"   fields to set in each schedule that has them all
 //   "clusters"   true allows what the CPU cannot run
 #pragma once
 
@@ -42,10 +42,9 @@ class RandomCudaSchedules {
 
  private:
   Schedule with_fixed_fields(Schedule schedule) const {
-    for (const auto& [field, value] : request_.value("schedule", Schedule())) {
-      if (schedule.contains(field)) schedule[field] = value;
-    }
-    return schedule;
+    Schedule fixed = request_.value("schedule", Schedule());
+    fixed.insert(schedule.begin(), schedule.end());
+    return fixed.size() == schedule.size() ? fixed : schedule;
   }
 
   // Small blocks make small tensors take every loop, split and ragged edge.
