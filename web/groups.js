@@ -37,7 +37,11 @@ function groups({ plan, steps, profile, written }) {
       ),
       caption(reason ?? settings(schedule)),
     );
-  return el("ol.groups", plan.groups.map(item));
+  return [
+    plan.rewrites?.length > 0 &&
+      el("p.prose.rewrites", el("b", "Rewritten by "), plan.rewrites.join(", ")),
+    el("ol.groups", plan.groups.map(item)),
+  ];
 }
 
 function launches({ profile }) {
@@ -53,7 +57,7 @@ function launches({ profile }) {
   return kernels.length > 0 && card("Launches in its profile", el("ol.groups", kernels.map(item)));
 }
 
-export function groupsView(root, run) {
+export function view(root, run) {
   return async () => {
     const details = await run.selectedDetails();
     if (!details) return fill(root, card("Fusion groups", empty("There is no plan yet.")));

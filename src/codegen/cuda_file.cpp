@@ -14,7 +14,8 @@ constexpr int64_t kWorkspaceAlignment = 256;
 
 int64_t bytes_spanned(const Tensor& tensor) {
   int64_t last = 0;
-  for (size_t axis = 0; axis < tensor.shape.size(); ++axis) last += (tensor.shape[axis] - 1) * tensor.strides[axis];
+  for (size_t axis = 0; axis < tensor.shape.size(); ++axis)
+    last += (tensor.shape[axis] - 1) * tensor.strides[axis];
   return (last + 1) * bytes_of(tensor.dtype);
 }
 
@@ -41,9 +42,11 @@ std::map<std::string, std::string> roles_of(const Compilation& compilation) {
   for (const std::string& output : graph.outputs) roles.emplace(output, "a result");
   for (const Step& step : compilation.steps()) {
     if (!compilation.is_free(step)) continue;
-    for (const std::string& name : graph.nodes[*step.nodes.begin()].reads) roles.emplace(name, "a result is a view of it");
+    for (const std::string& name : graph.nodes[*step.nodes.begin()].reads)
+      roles.emplace(name, "a result is a view of it");
   }
-  for (const Mutation& mutation : graph.mutations) roles[mutation.value] = "the next value of " + mutation.target;
+  for (const Mutation& mutation : graph.mutations)
+    roles[mutation.value] = "the next value of " + mutation.target;
   return roles;
 }
 
@@ -65,7 +68,8 @@ std::string run_model(const Compilation& compilation, const std::vector<CudaStep
           pointers[name] = fmt::format("{}_at_{}", name, workspace_bytes);
           body.line("auto* const {} = reinterpret_cast<{}>(workspace + {});", pointers[name],
                     cuda_pointer_type(buffer), workspace_bytes);
-          workspace_bytes += ceil_divide(bytes_spanned(buffer.tensor), kWorkspaceAlignment) * kWorkspaceAlignment;
+          workspace_bytes +=
+              ceil_divide(bytes_spanned(buffer.tensor), kWorkspaceAlignment) * kWorkspaceAlignment;
         }
         arguments.push_back(pointers.at(name));
       }
@@ -98,7 +102,8 @@ std::string cuda_file(const Compilation& compilation, const std::vector<Schedule
   for (size_t i = 0; i < schedules.size(); ++i) {
     const Step& step = compilation.steps()[i];
     if (!is_cuda(schedules[i])) continue;
-    steps.push_back(cuda_step(compilation, step, schedules[i], describe_step(compilation.graph(), step, schedules[i])));
+    steps.push_back(cuda_step(compilation, step, schedules[i],
+                              describe_step(compilation.graph(), step, schedules[i])));
   }
   if (steps.empty()) return "";
   const bool is_whole = is_whole_model(compilation, schedules);
@@ -110,7 +115,8 @@ std::string cuda_file(const Compilation& compilation, const std::vector<Schedule
       "//   nvcc -std=c++17 -fmad=false {} -c kernels.cu\n",
       is_whole ? "`run_model`, at the end, runs them all."
                : "They are only a part of the model: model_new.py shows what runs between them.",
-      std::ranges::any_of(steps, &CudaStep::uses_hopper) ? "-gencode=arch=compute_90a,code=sm_90a" : "-arch=native");
+      std::ranges::any_of(steps, &CudaStep::uses_hopper) ? "-gencode=arch=compute_90a,code=sm_90a"
+                                                         : "-arch=native");
   text += "\n" + cuda_library_text("ok_host.cuh");
   std::set<std::string> included;
   for (const CudaStep& step : steps) {
@@ -118,7 +124,8 @@ std::string cuda_file(const Compilation& compilation, const std::vector<Schedule
       if (included.insert(header).second) text += "\n" + cuda_library_text(header);
     }
   }
-  for (const CudaStep& step : steps) text += "\n" + step.device_source() + "\n" + step.host_source();
+  for (const CudaStep& step : steps)
+    text += "\n" + step.device_source() + "\n" + step.host_source();
   return is_whole ? text + "\n" + run_model(compilation, steps) : text;
 }
 

@@ -15,7 +15,9 @@ namespace {
 std::string real_literal(double number, DType dtype) {
   const double rounded = dtype == DType::F64 ? number : static_cast<float>(number);
   if (!std::isfinite(rounded)) {
-    const char* text = std::isnan(rounded) ? "ok::nan()" : rounded > 0 ? "ok::infinity()" : "(-ok::infinity())";
+    const char* text = std::isnan(rounded) ? "ok::nan()"
+                       : rounded > 0       ? "ok::infinity()"
+                                           : "(-ok::infinity())";
     return dtype == DType::F64 ? fmt::format("double({})", text) : text;
   }
   std::string text = dtype == DType::F64 ? fmt::format("{}", number)
@@ -31,7 +33,9 @@ std::string literal(const Number& number, DType dtype) {
   if (is_float(dtype)) return real_literal(real, dtype);
   if (dtype == DType::Bool) return real != 0 ? "true" : "false";
   const auto* exact = std::get_if<int64_t>(&number);
-  const int64_t whole = exact != nullptr ? *exact : std::isfinite(real) ? static_cast<int64_t>(real) : 0;
+  const int64_t whole = exact != nullptr      ? *exact
+                        : std::isfinite(real) ? static_cast<int64_t>(real)
+                                              : 0;
   if (whole == std::numeric_limits<int64_t>::min()) return fmt::format("({}LL - 1)", whole + 1);
   if (whole >= 0 && dtype == DType::I64) return fmt::format("{}LL", whole);
   if (whole >= 0 && whole <= INT32_MAX && dtype == DType::I32) return std::to_string(whole);
@@ -58,8 +62,10 @@ std::string cuda_index_type(int64_t reach) {
 
 std::string cuda_index(const Index& index) {
   const auto widen = [](const std::string& term) { return "static_cast<long long>(" + term + ")"; };
-  std::string text = index.reach() > kLargest32BitIndex ? joined(index.summands(widen), " + ") : index.text();
-  for (size_t at = text.find("//"); at != std::string::npos; at = text.find("//")) text.erase(at, 1);
+  std::string text =
+      index.reach() > kLargest32BitIndex ? joined(index.summands(widen), " + ") : index.text();
+  for (size_t at = text.find("//"); at != std::string::npos; at = text.find("//"))
+    text.erase(at, 1);
   return text;
 }
 
@@ -170,13 +176,14 @@ std::string CudaPrinter::value(ExprId id) {
       name = assign(expr.op->name, expr.dtype, apply(expr));
       break;
     case ExprKind::Cast:
-      name = assign("cast", expr.dtype,
-                    fmt::format("static_cast<{}>({})", cuda_type(expr.dtype), value(expr.operands[0])));
+      name = assign(
+          "cast", expr.dtype,
+          fmt::format("static_cast<{}>({})", cuda_type(expr.dtype), value(expr.operands[0])));
       break;
     case ExprKind::Bind:
       name = expr.variable;
-      out_.line("const {0} {1} = {2} >= 0 && {2} < {3} ? {2} : 0;", cuda_index_type(expr.extent), name,
-                value(expr.operands[0]), expr.extent);
+      out_.line("const {0} {1} = {2} >= 0 && {2} < {3} ? {2} : 0;", cuda_index_type(expr.extent),
+                name, value(expr.operands[0]), expr.extent);
       break;
     default:
       throw InternalError("a reduction, scan or product is defined before it is used");
@@ -185,7 +192,8 @@ std::string CudaPrinter::value(ExprId id) {
 }
 
 std::vector<ExprId> CudaPrinter::loads_behind(const std::vector<ExprId>& roots) const {
-  std::vector<ExprId> loads = needed_by(kernel_.exprs, roots, [&](ExprId id) { return is_defined(id); });
+  std::vector<ExprId> loads =
+      needed_by(kernel_.exprs, roots, [&](ExprId id) { return is_defined(id); });
   std::erase_if(loads, [&](ExprId id) { return kernel_.exprs[id].kind != ExprKind::Load; });
   return loads;
 }
@@ -196,21 +204,24 @@ void CudaPrinter::hold(const std::vector<ExprId>& roots, const std::set<std::str
   std::map<ExprId, std::string> scalars;
   for (const ExprId id : loads_behind(roots)) {
     const Expr& expr = kernel_.exprs[id];
-    const bool has_lanes =
-        !expr.operands.empty() || lanes_.count == 1 || expr.index.with(values_).variables().contains("lane");
-    if (expr.passes > 0 || !has_lanes || !std::ranges::includes(expr.varies_with, variables)) continue;
+    const bool has_lanes = !expr.operands.empty() || lanes_.count == 1 ||
+                           expr.index.with(values_).variables().contains("lane");
+    if (expr.passes > 0 || !has_lanes || !std::ranges::includes(expr.varies_with, variables))
+      continue;
     const std::string name = fresh(kernel_.buffers[expr.buffer].tensor.name);
     (expr.operands.empty() && moves_as_vector(expr.index) ? vectors : scalars)[id] = name;
     out_.line("ok::Vector<{}, {}> {}[{}];", cuda_type(expr.dtype), lanes_.count, name, items);
   }
   if (vectors.empty() && scalars.empty()) return;
   const auto define_all = [&](const std::map<ExprId, std::string>& held) {
-    for (const auto& [id, name] : held) define(id, fmt::format("{}[item][{}]", name, lanes_.lane()));
+    for (const auto& [id, name] : held)
+      define(id, fmt::format("{}[item][{}]", name, lanes_.lane()));
   };
   loop([&] {
     for (const auto& [id, name] : vectors) {
       const Expr& expr = kernel_.exprs[id];
-      out_.line("{}[item] = ok::load<{}>({});", name, lanes_.count, vector_address(expr.buffer, expr.index));
+      out_.line("{}[item] = ok::load<{}>({});", name, lanes_.count,
+                vector_address(expr.buffer, expr.index));
     }
     if (scalars.empty()) return;
     define_all(vectors);
@@ -232,7 +243,8 @@ void CudaPrinter::each_lane(const std::vector<ExprId>& roots, const Body& body) 
       const Expr& expr = kernel_.exprs[id];
       if (!expr.operands.empty() || !moves_as_vector(expr.index)) continue;
       const std::string name = fresh(kernel_.buffers[expr.buffer].tensor.name);
-      out_.line("const auto {} = ok::load<{}>({});", name, lanes_.count, vector_address(expr.buffer, expr.index));
+      out_.line("const auto {} = ok::load<{}>({});", name, lanes_.count,
+                vector_address(expr.buffer, expr.index));
       define(id, name + "[lane]");
     }
     unrolled("lane", lanes_.count, body);
@@ -250,8 +262,11 @@ void CudaPrinter::store(const std::vector<KernelStore>& stores) {
   each_lane(values_of(stores), [&] {
     for (size_t i = 0; i < stores.size(); ++i) {
       const KernelStore& store = stores[i];
-      const std::string result = stored(value(store.value), kernel_.buffers[store.buffer].tensor.dtype);
-      out_.line("{} = {};", vectors[i].empty() ? element(store.buffer, store.offset) : vectors[i] + "[lane]", result);
+      const std::string result =
+          stored(value(store.value), kernel_.buffers[store.buffer].tensor.dtype);
+      out_.line("{} = {};",
+                vectors[i].empty() ? element(store.buffer, store.offset) : vectors[i] + "[lane]",
+                result);
     }
   });
   for (size_t i = 0; i < stores.size(); ++i) {

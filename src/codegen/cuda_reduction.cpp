@@ -17,7 +17,8 @@ class CudaRowBody {
  public:
   using Body = CudaPrinter::Body;
 
-  CudaRowBody(const Kernel& kernel, const CudaReductionSchedule& schedule, Writer& out, CudaPrinter& printer)
+  CudaRowBody(const Kernel& kernel, const CudaReductionSchedule& schedule, Writer& out,
+              CudaPrinter& printer)
       : kernel_(kernel),
         schedule_(schedule),
         accumulators_(cuda_accumulators(kernel)),
@@ -28,7 +29,8 @@ class CudaRowBody {
         slots_(schedule.threads() / schedule.row_threads),
         out_(out),
         printer_(printer) {
-    for (const KernelStore& store : kernel.stores) (store.per_row ? row_stores_ : element_stores_).push_back(store);
+    for (const KernelStore& store : kernel.stores)
+      (store.per_row ? row_stores_ : element_stores_).push_back(store);
   }
 
   void whole() {
@@ -70,11 +72,15 @@ class CudaRowBody {
     return chosen;
   }
 
-  // A thread walks its row alone and in whole steps, as in a pool. A window's taps are then constants.
+  // A thread walks its row alone and in whole steps, as in a pool. A window's taps are then
+  // constants.
   bool walks_alone() const {
-    return schedule_.row_threads == 1 && schedule_.along_rows != 0 && parts_ == 1 && !has_ragged_columns();
+    return schedule_.row_threads == 1 && schedule_.along_rows != 0 && parts_ == 1 &&
+           !has_ragged_columns();
   }
-  bool has_ragged_columns() const { return steps_ * parts_ * schedule_.step_columns() != kernel_.columns; }
+  bool has_ragged_columns() const {
+    return steps_ * parts_ * schedule_.step_columns() != kernel_.columns;
+  }
   std::string row_condition() const { return rows_.vectors() % slots_ != 0 ? "has_row" : ""; }
 
   void locate(const std::string& block, int64_t parts) {
@@ -83,12 +89,14 @@ class CudaRowBody {
     out_.line("constexpr int THREADS = {}, ROW_THREADS = {}, ITEMS = {};", schedule_.threads(),
               schedule_.row_threads, schedule_.items);
     out_.line("constexpr int SLOTS = THREADS / ROW_THREADS;");
-    out_.line("const int slot = threadIdx.x {}, member = threadIdx.x {};", along_rows ? "% SLOTS" : "/ ROW_THREADS",
-              along_rows ? "/ SLOTS" : "% ROW_THREADS");
+    out_.line("const int slot = threadIdx.x {}, member = threadIdx.x {};",
+              along_rows ? "% SLOTS" : "/ ROW_THREADS", along_rows ? "/ SLOTS" : "% ROW_THREADS");
     std::string row_block = block;
     if (parts > 1) {
-      out_.line("const int part = {} {} {};", block, along_rows ? '/' : '%', along_rows ? blocks : parts);
-      row_block = fmt::format("{} {} {}", block, along_rows ? '%' : '/', along_rows ? blocks : parts);
+      out_.line("const int part = {} {} {};", block, along_rows ? '/' : '%',
+                along_rows ? blocks : parts);
+      row_block =
+          fmt::format("{} {} {}", block, along_rows ? '%' : '/', along_rows ? blocks : parts);
     }
     const std::string type = cuda_index_type(kernel_.rows);
     const std::string row = fmt::format("static_cast<{}>({}) * SLOTS + slot", type, row_block);
@@ -96,7 +104,8 @@ class CudaRowBody {
       out_.line("const {} {} = {};", type, rows_.counter(), row);
     } else {
       out_.line("const bool has_row = {} < {};", row, rows_.vectors());
-      out_.line("const {} {} = has_row ? {} : {};", type, rows_.counter(), row, rows_.vectors() - 1);
+      out_.line("const {} {} = has_row ? {} : {};", type, rows_.counter(), row,
+                rows_.vectors() - 1);
     }
     printer_.use_lanes(along_rows ? rows_ : columns_);
     if (walks_alone()) {
@@ -145,7 +154,8 @@ class CudaRowBody {
   }
 
   void declare(const CudaAccumulator& accumulator) {
-    out_.line("{} {}{};", accumulator.type, accumulator.name, rows_.count > 1 ? fmt::format("[{}]", rows_.count) : "");
+    out_.line("{} {}{};", accumulator.type, accumulator.name,
+              rows_.count > 1 ? fmt::format("[{}]", rows_.count) : "");
   }
 
   // Leaves each element's running result in registers.
@@ -180,7 +190,8 @@ class CudaRowBody {
 
   // Prints `body` for every step over the row, with what `roots` need in hand.
   void sweep(const std::vector<ExprId>& roots, bool prefers_backwards, const Body& body) {
-    std::vector<ExprId> scans = needed_by(kernel_.exprs, roots, [&](ExprId id) { return printer_.is_defined(id); });
+    std::vector<ExprId> scans =
+        needed_by(kernel_.exprs, roots, [&](ExprId id) { return printer_.is_defined(id); });
     std::erase_if(scans, [&](ExprId id) { return kernel_.exprs[id].kind != ExprKind::Scan; });
     const auto declare_carries = [&] {
       for (const ExprId id : scans) declare(cuda_accumulator(kernel_, id));
@@ -221,7 +232,9 @@ class CudaRowBody {
         printer_.each_lane(elements, [&] {
           for (const CudaAccumulator* each : accumulators) {
             out_.line("{}.add({}{});", own(*each), printer_.value(each->element),
-                      each->takes_column ? ", " + printer_.text(Index::variable("col", kernel_.columns)) : "");
+                      each->takes_column
+                          ? ", " + printer_.text(Index::variable("col", kernel_.columns))
+                          : "");
           }
         });
       });
@@ -231,27 +244,33 @@ class CudaRowBody {
   void fold(const CudaAccumulator& accumulator) {
     if (schedule_.row_threads > 1) {
       each_row([&] {
-        out_.line("ok::fold<ROW_THREADS, {}, THREADS>({});", schedule_.along_rows != 0 ? "SLOTS" : "1", own(accumulator));
+        out_.line("ok::fold<ROW_THREADS, {}, THREADS>({});",
+                  schedule_.along_rows != 0 ? "SLOTS" : "1", own(accumulator));
       });
     }
     if (schedule_.cluster != 0) out_.line("ok::fold_cluster<{}>({});", parts_, accumulator.name);
-    for (const auto& [id, member] : accumulator.results) printer_.define(id, cuda_result(kernel_, id, own(accumulator) + "." + member));
+    for (const auto& [id, member] : accumulator.results)
+      printer_.define(id, cuda_result(kernel_, id, own(accumulator) + "." + member));
   }
 
   std::string partial(const CudaAccumulator& accumulator, const std::string& part) const {
     const Index row = Index::variable("row", kernel_.rows);
     const Index which = Index::variable(part, parts_);
     return fmt::format("reinterpret_cast<{}*>(ok_{}_ptr)[{}]", accumulator.type, accumulator.name,
-                       printer_.text(schedule_.along_rows != 0 ? which * kernel_.rows + row : row * parts_ + which));
+                       printer_.text(schedule_.along_rows != 0 ? which * kernel_.rows + row
+                                                               : row * parts_ + which));
   }
 
   void fold_partials(int before_pass) {
     for (const CudaAccumulator& accumulator : accumulators_) {
       if (accumulator.pass >= before_pass) continue;
       declare(accumulator);
-      printer_.braced(fmt::format("for (int other = member; other < {}; other += ROW_THREADS)", parts_), [&] {
-        each_row([&] { out_.line("{}.merge({});", own(accumulator), partial(accumulator, "other")); });
-      });
+      printer_.braced(
+          fmt::format("for (int other = member; other < {}; other += ROW_THREADS)", parts_), [&] {
+            each_row([&] {
+              out_.line("{}.merge({});", own(accumulator), partial(accumulator, "other"));
+            });
+          });
       fold(accumulator);
     }
   }
@@ -309,7 +328,8 @@ void emit_cuda_reduction(CudaStep& step, const CudaReductionSchedule& schedule) 
     step.add_scratch("ok_" + accumulator.name, DType::U8, accumulator.bytes * kernel.rows * parts);
   }
   for (int pass = 1; pass <= kernel.passes(); ++pass) {
-    launch(fmt::format("_pass{}", pass), parts, [pass](CudaRowBody& body) { body.split_pass(pass); });
+    launch(fmt::format("_pass{}", pass), parts,
+           [pass](CudaRowBody& body) { body.split_pass(pass); });
   }
   launch("_finish", kernel.stores_elements() ? parts : 1, &CudaRowBody::split_finish);
 }

@@ -8,10 +8,10 @@
 #include <utility>
 
 #include "codegen/triton_step.h"
+#include "compiler/backend.h"
 #include "compiler/cuda_conv_schedule.h"
 #include "compiler/cuda_matmul_schedule.h"
 #include "compiler/cuda_row_schedules.h"
-#include "compiler/backend.h"
 #include "support/embedded.h"
 #include "support/error.h"
 
@@ -54,7 +54,8 @@ std::string cuda_library_text(const std::string& file) {
   std::string text;
   for (const std::string& line : lines_of(library().at(file))) {
     const bool repeats_gap = line.empty() && text.ends_with("\n\n") && file.ends_with(".cuh");
-    if (line != "#pragma once" && !line.starts_with(kOwnInclude) && !repeats_gap) text += line + "\n";
+    if (line != "#pragma once" && !line.starts_with(kOwnInclude) && !repeats_gap)
+      text += line + "\n";
   }
   return text;
 }
@@ -65,7 +66,8 @@ std::string cuda_preamble(const std::string& code) {
   out.block(cuda_library_text("launcher.py.in"));
   for (const auto& [file, text] : library()) {
     if (!mentions(code, python_constant(file))) continue;
-    out.block(fmt::format("{} = r\"\"\"\n{}\"\"\"", python_constant(file), cuda_library_text(std::string(file))));
+    out.block(fmt::format("{} = r\"\"\"\n{}\"\"\"", python_constant(file),
+                          cuda_library_text(std::string(file))));
   }
   return out.text();
 }
@@ -86,7 +88,11 @@ void CudaStep::include(const std::string& header) {
 }
 
 void CudaStep::add_scratch(const std::string& name, DType dtype, int64_t elements) {
-  scratch_.push_back({.name = name, .dtype = dtype, .element_bytes = bytes_of(dtype), .shape = {elements}, .strides = {1}});
+  scratch_.push_back({.name = name,
+                      .dtype = dtype,
+                      .element_bytes = bytes_of(dtype),
+                      .shape = {elements},
+                      .strides = {1}});
 }
 
 std::vector<Buffer> CudaStep::host_parameters() const {
@@ -97,25 +103,29 @@ std::vector<Buffer> CudaStep::host_parameters() const {
   return all;
 }
 
-std::string CudaStep::define_hooks(Writer& out, const std::string& name, const Body& body,
-                                   const std::vector<std::pair<std::string, std::string>>& members) {
+std::string CudaStep::define_hooks(
+    Writer& out, const std::string& name, const Body& body,
+    const std::vector<std::pair<std::string, std::string>>& members) {
   Writer code(2);
   CudaPrinter printer(kernel_, code);
   body(code, printer);
   std::vector<std::string> values;
-  out.braced("struct " + name, [&] {
-    for (const Buffer& buffer : host_parameters()) {
-      const std::string pointer = buffer.tensor.name + "_ptr";
-      if (!mentions(code.text(), pointer)) continue;
-      out.line("{} {};", cuda_pointer_type(buffer), pointer);
-      values.push_back(pointer);
-    }
-    for (const auto& [declaration, value] : members) {
-      out.line("{};", declaration);
-      values.push_back(value);
-    }
-    for (const std::string& line : lines_of(code.text())) out.raw_line(line);
-  }, ";");
+  out.braced(
+      "struct " + name,
+      [&] {
+        for (const Buffer& buffer : host_parameters()) {
+          const std::string pointer = buffer.tensor.name + "_ptr";
+          if (!mentions(code.text(), pointer)) continue;
+          out.line("{} {};", cuda_pointer_type(buffer), pointer);
+          values.push_back(pointer);
+        }
+        for (const auto& [declaration, value] : members) {
+          out.line("{};", declaration);
+          values.push_back(value);
+        }
+        for (const std::string& line : lines_of(code.text())) out.raw_line(line);
+      },
+      ";");
   return "{" + joined(values) + "}";
 }
 
@@ -125,20 +135,24 @@ void CudaStep::define_wgmma(Writer& out, int64_t columns, const std::string& ope
   uses_hopper_ = true;
   const int64_t sums = columns / 2;
   out.line("");
-  out.braced(fmt::format("static __device__ void wgmma(float (&d)[{}], unsigned long long a, unsigned long long b)", sums), [&] {
-    out.line("asm volatile(\"wgmma.mma_async.sync.aligned.m64n{0}k{1}.f32.{2}.{2} {{\"", columns,
-             operands == "tf32" ? 8 : 16, operands);
-    std::vector<std::string> outputs;
-    std::string numbers;
-    for (int64_t i = 0; i < sums; ++i) {
-      outputs.push_back(fmt::format("\"+f\"(d[{}])", i));
-      numbers += fmt::format("%{}{}", i, i + 1 < sums ? ", " : "");
-      if ((i + 1) % kRegistersToALine == 0 || i + 1 == sums) out.line("    \"{}\"", std::exchange(numbers, ""));
-    }
-    out.line("    \"}}, %{}, %{}, 1, 1, 1{};\"", sums, sums + 1, transposes);
-    out.wrapped("    : ", outputs, "");
-    out.line("    : \"l\"(a), \"l\"(b));");
-  });
+  out.braced(fmt::format("static __device__ void wgmma(float (&d)[{}], unsigned long long a, "
+                         "unsigned long long b)",
+                         sums),
+             [&] {
+               out.line("asm volatile(\"wgmma.mma_async.sync.aligned.m64n{0}k{1}.f32.{2}.{2} {{\"",
+                        columns, operands == "tf32" ? 8 : 16, operands);
+               std::vector<std::string> outputs;
+               std::string numbers;
+               for (int64_t i = 0; i < sums; ++i) {
+                 outputs.push_back(fmt::format("\"+f\"(d[{}])", i));
+                 numbers += fmt::format("%{}{}", i, i + 1 < sums ? ", " : "");
+                 if ((i + 1) % kRegistersToALine == 0 || i + 1 == sums)
+                   out.line("    \"{}\"", std::exchange(numbers, ""));
+               }
+               out.line("    \"}}, %{}, %{}, 1, 1, 1{};\"", sums, sums + 1, transposes);
+               out.wrapped("    : ", outputs, "");
+               out.line("    : \"l\"(a), \"l\"(b));");
+             });
 }
 
 void CudaStep::add_launch(const Launch& launch, const Body& body) {
@@ -173,7 +187,8 @@ std::string CudaStep::device_source() const {
   std::string text;
   for (const std::string& line : description_) text += "// " + line + "\n";
   text += definitions_;
-  for (const Printed& kernel : kernels_) text += (&kernel == kernels_.data() ? "" : "\n") + kernel.text;
+  for (const Printed& kernel : kernels_)
+    text += (&kernel == kernels_.data() ? "" : "\n") + kernel.text;
   return text;
 }
 
@@ -186,7 +201,8 @@ std::string CudaStep::python_source() const {
     std::vector<std::string> arguments{name_ + "_source", fmt::format("\"{}\"", name),
                                        fmt::format("blocks={}", launch.blocks),
                                        fmt::format("threads={}", launch.threads)};
-    if (launch.shared_bytes > 0) arguments.push_back(fmt::format("shared_bytes={}", launch.shared_bytes));
+    if (launch.shared_bytes > 0)
+      arguments.push_back(fmt::format("shared_bytes={}", launch.shared_bytes));
     if (launch.cluster > 1) arguments.push_back(fmt::format("cluster={}", launch.cluster));
     out.list(name + " = OkKernel", arguments);
   }
@@ -207,10 +223,11 @@ std::string CudaStep::python_source() const {
       arguments.insert(arguments.begin(), "device");
       std::vector<std::string> boxes;
       for (const Boxes& each : kernel.boxes) {
-        boxes.push_back(fmt::format("\n            ({}, {}, {}),", each.tensor, python_tuple(each.extents),
-                                    python_tuple(each.byte_strides)));
+        boxes.push_back(fmt::format("\n            ({}, {}, {}),", each.tensor,
+                                    python_tuple(each.extents), python_tuple(each.byte_strides)));
       }
-      if (!boxes.empty()) arguments.push_back(fmt::format("boxes=[{}\n        ]", joined(boxes, "")));
+      if (!boxes.empty())
+        arguments.push_back(fmt::format("boxes=[{}\n        ]", joined(boxes, "")));
       launcher.list(kernel.name, arguments);
     }
     launcher.line("return {}", joined(names_of(tensors_written(kernel_))));
@@ -224,7 +241,8 @@ std::string CudaStep::host_source() const {
   std::vector<std::string> parameters;
   for (const Buffer& buffer : host_parameters()) {
     const Tensor& tensor = buffer.tensor;
-    out.line("// {}_ptr: shape {}, strides {}", tensor.name, python_tuple(tensor.shape), python_tuple(tensor.strides));
+    out.line("// {}_ptr: shape {}, strides {}", tensor.name, python_tuple(tensor.shape),
+             python_tuple(tensor.strides));
     parameters.push_back(fmt::format("{} {}_ptr", cuda_pointer_type(buffer), tensor.name));
   }
   parameters.emplace_back("cudaStream_t stream");
@@ -238,15 +256,17 @@ std::string CudaStep::host_source() const {
     for (const Printed& kernel : kernels_) {
       const Launch& launch = kernel.launch;
       const auto allow = [&](std::string_view attribute, int64_t value) {
-        out.line("OK_TRY(cudaFuncSetAttribute({}, cudaFuncAttribute{}, {}));", kernel.name, attribute, value);
+        out.line("OK_TRY(cudaFuncSetAttribute({}, cudaFuncAttribute{}, {}));", kernel.name,
+                 attribute, value);
       };
-      if (launch.shared_bytes > kDefaultSharedBytes) allow("MaxDynamicSharedMemorySize", launch.shared_bytes);
+      if (launch.shared_bytes > kDefaultSharedBytes)
+        allow("MaxDynamicSharedMemorySize", launch.shared_bytes);
       if (launch.cluster > kLargestPortableCluster) allow("NonPortableClusterSizeAllowed", 1);
       std::vector<std::string> arguments;
       for (const std::string& tensor : kernel.tensors) arguments.push_back(tensor + "_ptr");
       for (const Boxes& each : kernel.boxes) arguments.push_back(each.name);
-      out.wrapped(fmt::format("{}<<<{}, {}, {}, stream>>>(", kernel.name, launch.blocks, launch.threads,
-                              launch.shared_bytes),
+      out.wrapped(fmt::format("{}<<<{}, {}, {}, stream>>>(", kernel.name, launch.blocks,
+                              launch.threads, launch.shared_bytes),
                   arguments, ");");
     }
     out.line("return cudaGetLastError();");

@@ -49,7 +49,8 @@ class CudaStep {
   std::string define_hooks(Writer& out, const std::string& name, const Body& body,
                            const std::vector<std::pair<std::string, std::string>>& members = {});
   // The hook `wgmma(sums, a, b)`, since inline PTX must name each register.
-  void define_wgmma(Writer& out, int64_t columns, const std::string& operands, const std::string& transposes);
+  void define_wgmma(Writer& out, int64_t columns, const std::string& operands,
+                    const std::string& transposes);
   // Text before the kernels.
   void add_definition(const std::string& text) { definitions_ += text + "\n"; }
   // A kernel takes just the arguments that its body names.

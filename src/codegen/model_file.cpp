@@ -25,7 +25,8 @@ const Kernel& kernel_of(const Step& step) {
 
 }  // namespace
 
-std::vector<std::string> describe_step(const Graph& graph, const Step& step, const Schedule& schedule) {
+std::vector<std::string> describe_step(const Graph& graph, const Step& step,
+                                       const Schedule& schedule) {
   const Kernel& kernel = kernel_of(step);
   const MatmulCore& core = kernel.matmul;
   std::vector<std::string> lines;
@@ -49,7 +50,8 @@ std::vector<std::string> describe_step(const Graph& graph, const Step& step, con
   for (const int node : step.nodes) operators.push_back(first_result_name(graph.nodes[node]));
   add_list("Computes", operators);
   std::vector<std::string> settings;
-  for (const auto& [name, value] : without_backend(schedule)) settings.push_back(fmt::format("{}={}", name, value));
+  for (const auto& [name, value] : without_backend(schedule))
+    settings.push_back(fmt::format("{}={}", name, value));
   add_list("Schedule:", settings);
   return lines;
 }

@@ -45,6 +45,33 @@ def ok_tanh_softplus(x):
 )py",
     R"py(
 @triton.jit
+def ok_tanh(x):
+    """Within 3 units in the last place, with no branch: a minimax polynomial up to 0.6."""
+    square = x * x
+    small = tl.fma(square, -0.00589510705, 0.020795932)
+    small = tl.fma(small, square, -0.0537838191)
+    small = tl.fma(small, square, 0.133319244)
+    small = tl.fma(small, square, -0.333332986)
+    small = x * tl.fma(small, square, 1.0)
+    large = 1 - libdevice.fast_dividef(2.0, tl.exp2(tl.abs(x) * 2.88539008) + 1)
+    return tl.where(square < 0.36, small, tl.where(x < 0, -large, large))
+)py",
+    R"py(
+@triton.jit
+def ok_one_plus_erf(x):
+    """Within 2e-7, from a minimax polynomial for log2(erfc(|x|))."""
+    size = tl.abs(x)
+    power = tl.fma(size, -2.99907188e-05, 0.000331651274)
+    power = tl.fma(power, size, -0.00115965388)
+    power = tl.fma(power, size, -0.00125139009)
+    power = tl.fma(power, size, 0.0286174957)
+    power = tl.fma(power, size, -0.148623794)
+    power = tl.fma(power, size, -0.918391228)
+    tail = tl.exp2(tl.fma(power, size, -1.62791002) * size)
+    return tl.where(x > 0, 2 - tail, tail)
+)py",
+    R"py(
+@triton.jit
 def ok_multiply(a, b):
     return a * b
 )py",
@@ -65,12 +92,6 @@ def ok_last_column(x, COLUMNS: tl.constexpr):
 )py",
     R"py(
 @triton.jit
-def ok_scalar(x):
-    """The value of a 1 x 1 tile. A scalar has no layout that Triton could force on larger tiles."""
-    return tl.sum(tl.sum(x, 1), 0)
-)py",
-    R"py(
-@triton.jit
 def ok_is_awaited(partial):
     """All bits set: a NaN that arithmetic does not produce."""
     return partial.to(tl.int32, bitcast=True) == -1
@@ -80,9 +101,9 @@ def ok_is_awaited(partial):
 def ok_fold_extreme(x, LARGEST: tl.constexpr):
     """Each row's largest or smallest value, or NaN if it has one."""
     if LARGEST:
-        best = tl.reduce(x, 1, ok_larger, keep_dims=True)
+        best = tl.reduce(x, -1, ok_larger, keep_dims=True)
     else:
-        best = tl.reduce(x, 1, ok_smaller, keep_dims=True)
+        best = tl.reduce(x, -1, ok_smaller, keep_dims=True)
     return best
 )py",
     R"py(
@@ -100,7 +121,7 @@ def ok_update_position(best, at, x, col, LARGEST: tl.constexpr):
 def ok_fold_position(x, at, LARGEST: tl.constexpr, COLUMNS: tl.constexpr):
     """Each row's extreme and the first place that holds it. NaN wins, as in PyTorch."""
     best = ok_fold_extreme(x, LARGEST)
-    return best, tl.min(tl.where((x == best) | (x != x), at, COLUMNS), 1, keep_dims=True)
+    return best, tl.min(tl.where((x == best) | (x != x), at, COLUMNS), -1, keep_dims=True)
 )py",
     R"py(
 @triton.jit
@@ -114,17 +135,17 @@ def ok_update_moments(count, mean, deviations, x, present):
     R"py(
 @triton.jit
 def ok_fold_moments(count, mean, deviations):
-    total = tl.sum(count, 1, keep_dims=True)
-    centre = tl.sum(count * mean, 1, keep_dims=True) / tl.maximum(total, 1.0)
+    total = tl.sum(count, -1, keep_dims=True)
+    centre = tl.sum(count * mean, -1, keep_dims=True) / tl.maximum(total, 1.0)
     apart = mean - centre
-    return total, centre, tl.sum(deviations + count * apart * apart, 1, keep_dims=True)
+    return total, centre, tl.sum(deviations + count * apart * apart, -1, keep_dims=True)
 )py",
     R"py(
 @triton.jit
 def ok_moments(x, present, count):
-    mean = tl.sum(x, 1, keep_dims=True) / count
+    mean = tl.sum(x, -1, keep_dims=True) / count
     apart = (x - mean) * present
-    return tl.zeros_like(mean) + count, mean, tl.sum(apart * apart, 1, keep_dims=True)
+    return tl.zeros_like(mean) + count, mean, tl.sum(apart * apart, -1, keep_dims=True)
 )py",
     R"py(
 @triton.jit
@@ -142,9 +163,9 @@ def ok_update_softmax(peak, total, x):
     R"py(
 @triton.jit
 def ok_fold_softmax(peak, total):
-    row_peak = tl.max(peak, 1, keep_dims=True)
+    row_peak = tl.max(peak, -1, keep_dims=True)
     rescaled = total * tl.exp(peak - ok_finite_or_zero(row_peak))
-    return row_peak, tl.sum(rescaled, 1, keep_dims=True)
+    return row_peak, tl.sum(rescaled, -1, keep_dims=True)
 )py",
     R"py(
 @triton.jit
@@ -277,19 +298,28 @@ std::string_view helper_name(std::string_view helper) {
   return helper.substr(start, helper.find('(', start) - start);
 }
 
+// One helper's name may begin another's.
+bool is_named_in(const std::string& code, std::string_view name) {
+  for (size_t at = code.find(name); at != std::string::npos; at = code.find(name, at + 1)) {
+    if (code[at + name.size()] != '_') return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string python_preamble(const std::string& code) {
   std::string used = code;
   std::vector<std::string_view> helpers;
   for (auto helper = kHelpers.rbegin(); helper != kHelpers.rend(); ++helper) {
-    if (used.find(helper_name(*helper)) == std::string::npos) continue;
+    if (!is_named_in(used, helper_name(*helper))) continue;
     helpers.insert(helpers.begin(), *helper);
     used += *helper;
   }
   const auto uses = [&](std::string_view text) { return used.find(text) != std::string::npos; };
   Writer out;
-  if (uses("OkKernel")) out.line("import ctypes\nimport functools{}", uses("warnings.") ? "" : "\n");
+  if (uses("OkKernel"))
+    out.line("import ctypes\nimport functools{}", uses("warnings.") ? "" : "\n");
   if (uses("warnings.")) out.line("import warnings\n");
   const bool uses_triton = uses("@triton.jit") || !uses("OkKernel");
   out.line("import torch{}", uses_triton ? "\nimport triton\nimport triton.language as tl" : "");

@@ -16,7 +16,10 @@ struct ConvStep {
   bool is_direct() const { return schedule.products == ConvSchedule::kDirect; }
   bool is_staged() const { return schedule.loading == ConvSchedule::kStaged; }
   DType operand_type() const { return is_direct() ? DType::F32 : core.dtype; }
-  // The text, rounded if the tensor cores would truncate it.
+  bool rounds() const {
+    return core.dtype == DType::F32 && schedule.products == ConvSchedule::kOneProduct;
+  }
+  // An operand that only tensor cores read, rounded if they would truncate it.
   std::string rounded(const std::string& operand) const;
   std::string input_pointer() const;
 };
@@ -69,9 +72,10 @@ struct TilePlace {
   Indices phases;  // along each axis
 };
 
-// Takes `product`, as (members of the width, pixels, channels, other members), to the stores.
-void print_conv_tail(const ConvStep& step, const TilePlace& place, Writer& out,
-                     TritonPrinter& printer);
+// Prints `product`, which leaves that name as (members of the width, pixels, channels, other
+// members), and takes it to the stores.
+void print_with_tail(const ConvStep& step, const TilePlace& place, Writer& out,
+                     TritonPrinter& printer, const std::function<void()>& product);
 // Memory for the partial results of reductions over whole images, and the launches that fold them.
 void add_partial_results(TritonStep& triton, const ConvStep& step);
 void emit_partial_folds(TritonStep& triton, const ConvStep& step);

@@ -1,5 +1,6 @@
 // The back ends. A schedule for the CUDA one has a marker among its fields, so the
-// tuner, its cache and the skill library handle both alike. A plan shows it as the group's `backend`.
+// tuner, its cache and the skill library handle both alike. A plan shows it as the group's
+// `backend`.
 #pragma once
 
 #include <string_view>

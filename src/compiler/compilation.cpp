@@ -130,7 +130,8 @@ Plan Compilation::plan(const std::vector<Schedule>& schedules) const {
       group.schedule = without_backend(group.schedule);
       if (kernel.family == Family::Matmul) group.arithmetic = name_of(kernel.matmul.arithmetic);
       if (kernel.family == Family::Conv)
-        group.arithmetic = is_cuda(schedules[i]) ? name_of(cuda_conv_arithmetic(schedules[i])) : conv_arithmetic(kernel.conv, schedules[i]);
+        group.arithmetic = is_cuda(schedules[i]) ? name_of(cuda_conv_arithmetic(schedules[i]))
+                                                 : conv_arithmetic(kernel.conv, schedules[i]);
       for (const KernelStore& store : kernel.stores) {
         group.layout.push_back(kernel.buffers[store.buffer].tensor.strides);
       }
@@ -156,8 +157,8 @@ std::vector<Schedule> Compilation::schedules_of(const Plan& plan) const {
                       "model again.",
                       name_of(step.kernel->family), step.name));
     }
-    schedules.back() = parse_backend(group->backend) == Backend::Cuda ? as_cuda(group->schedule)
-                                                                      : group->schedule;
+    schedules.back() =
+        parse_backend(group->backend) == Backend::Cuda ? as_cuda(group->schedule) : group->schedule;
   }
   return schedules;
 }

@@ -13,7 +13,10 @@ constexpr int64_t kMostUnrolled = 4096;
 constexpr int64_t kMostPackedWeights = int64_t{1} << 29;
 
 CudaConvAxis divided(const ConvAxis& axis, bool transposed, int64_t patch, int64_t origin) {
-  CudaConvAxis cut{.patch = patch, .phases = transposed && patch == 1 ? axis.stride : 1, .origin = origin, .unit = 0};
+  CudaConvAxis cut{.patch = patch,
+                   .phases = transposed && patch == 1 ? axis.stride : 1,
+                   .origin = origin,
+                   .unit = 0};
   const int64_t span = cut.patch * cut.phases;
   cut.cells = ceil_divide(axis.output + origin, span);
   cut.step = transposed ? span / axis.stride : span * axis.stride;
@@ -26,7 +29,8 @@ CudaConvAxis divided(const ConvAxis& axis, bool transposed, int64_t patch, int64
       const int64_t output = phase + use / axis.taps - origin;
       const int64_t reach = use % axis.taps * axis.dilation - axis.padding;
       if (transposed && (output - reach) % axis.stride != 0) continue;
-      const int64_t offset = transposed ? (output - reach) / axis.stride : output * axis.stride + reach;
+      const int64_t offset =
+          transposed ? (output - reach) / axis.stride : output * axis.stride + reach;
       if (!some) some = lowest = highest = offset;
       lowest = std::min(lowest, offset);
       highest = std::max(highest, offset);
@@ -44,11 +48,14 @@ CudaConvAxis divided(const ConvAxis& axis, bool transposed, int64_t patch, int64
 }
 
 // Starting the cells early can save a transposed convolution a slide, at the price of a cell.
-CudaConvAxis best_division(const ConvAxis& axis, bool transposed, int64_t patch, int64_t window, int64_t tile) {
+CudaConvAxis best_division(const ConvAxis& axis, bool transposed, int64_t patch, int64_t window,
+                           int64_t tile) {
   CudaConvAxis best = divided(axis, transposed, patch, 0);
   if (!transposed || patch == 1 || window > 1) return best;
   const CudaConvAxis shifted = divided(axis, transposed, patch, axis.padding % axis.stride);
-  const auto work = [&](const CudaConvAxis& cut) { return cut.slides * ceil_divide(cut.cells, tile); };
+  const auto work = [&](const CudaConvAxis& cut) {
+    return cut.slides * ceil_divide(cut.cells, tile);
+  };
   return work(shifted) < work(best) ? shifted : best;
 }
 
@@ -63,15 +70,19 @@ std::string_view fault_in_cells(const CudaConvSchedule& schedule, const ConvCore
     if (has_phases && (patch[axis] > 1 || core.window[axis] > 1)) {
       return "a transposed convolution's patch is a multiple of its stride, or 1 without a pool";
     }
-    if (tile[axis] * patch[axis] % core.window[axis] != 0) return "a tile must hold whole windows of its pool";
+    if (tile[axis] * patch[axis] % core.window[axis] != 0)
+      return "a tile must hold whole windows of its pool";
   }
   const int64_t filters = schedule.columns / (patch[0] * patch[1] * patch[2]);
   if (filters < (core.has(TileScope::Channels) ? conv.filters : 1)) {
     return "its \"columns\" must hold a patch, and all channels if they are reduced";
   }
-  if (!conv.transposed && conv.axes[2].stride > 1 && schedule.fold_w == 0) return "a stride along the width needs \"fold_w\"";
-  const int64_t step_h = conv.transposed ? ceil_divide(patch[1], conv.axes[1].stride) : patch[1] * conv.axes[1].stride;
-  if (schedule.flat != 0 && (schedule.tile_h > 1 || step_h > 1 || core.window[1] * core.window[2] > 1)) {
+  if (!conv.transposed && conv.axes[2].stride > 1 && schedule.fold_w == 0)
+    return "a stride along the width needs \"fold_w\"";
+  const int64_t step_h =
+      conv.transposed ? ceil_divide(patch[1], conv.axes[1].stride) : patch[1] * conv.axes[1].stride;
+  if (schedule.flat != 0 &&
+      (schedule.tile_h > 1 || step_h > 1 || core.window[1] * core.window[2] > 1)) {
     return "a flat tile is one row, with no stride along the height and no pool across the image";
   }
   return "";
@@ -91,7 +102,8 @@ std::string_view fault_in_threads(const CudaConvSchedule& schedule) {
   }
   const int64_t unit = is_swapped ? 64 : schedule.engine == CudaConvSchedule::kMma ? 16 : 8;
   return schedule.columns % unit == 0 && schedule.channels % 8 == 0
-             ? "" : "its \"columns\" and \"channels\" must fill whole tensor-core instructions";
+             ? ""
+             : "its \"columns\" and \"channels\" must fill whole tensor-core instructions";
 }
 
 }  // namespace
@@ -120,13 +132,16 @@ std::string_view CudaConvSchedule::fault(const Kernel& kernel) const {
   const CudaConvTiling tiling(kernel, *this);
   if (stage_rows > tiling.axes[1].slides) return "\"stage_rows\" is more than there are";
   if (tiling.shared_bytes > kMostSharedBytes) return "it needs over 227 KiB of shared memory";
-  const int64_t unrolled = engine == kDirect ? tiling.axes[1].slides * pixels() / threads() * columns
-                                             : tiling.taps_w * channels * 8;
+  const int64_t unrolled = engine == kDirect
+                               ? tiling.axes[1].slides * pixels() / threads() * columns
+                               : tiling.taps_w * channels * 8;
   if (tiling.loads * channels > kMostFetched || unrolled > kMostUnrolled ||
       tiling.registers > std::min<int64_t>(kRegistersOfMultiprocessor / threads(), 255)) {
     return "a thread has too much to do or to hold";
   }
-  return tiling.packed_weights > kMostPackedWeights || tiling.blocks > INT32_MAX ? "it has too many tiles or weights" : "";
+  return tiling.packed_weights > kMostPackedWeights || tiling.blocks > INT32_MAX
+             ? "it has too many tiles or weights"
+             : "";
 }
 
 CudaConvTiling::CudaConvTiling(const Kernel& kernel, const CudaConvSchedule& schedule) {
@@ -135,7 +150,8 @@ CudaConvTiling::CudaConvTiling(const Kernel& kernel, const CudaConvSchedule& sch
   const ConvExtents patch{schedule.patch_d, schedule.patch_h, patch_w(conv)};
   const ConvExtents tile{1, schedule.tile_h, is_flat ? 1 : schedule.tile_w};
   for (int i = 0; i < kConvAxes; ++i) {
-    axes[i] = best_division(conv.axes[i], conv.transposed, patch[i], kernel.conv.window[i], tile[i]);
+    axes[i] =
+        best_division(conv.axes[i], conv.transposed, patch[i], kernel.conv.window[i], tile[i]);
     members *= patch[i];
   }
   const auto& [depth, height, width] = axes;
@@ -150,7 +166,8 @@ CudaConvTiling::CudaConvTiling(const Kernel& kernel, const CudaConvSchedule& sch
   loads = ceil_divide(halo, schedule.threads());
   tiles_in_image = depth.cells * depth.phases * height.phases *
                    (is_flat ? ceil_divide((height.cells - 1) * pitch + width.cells, schedule.tile_w)
-                            : ceil_divide(height.cells, schedule.tile_h) * ceil_divide(width.cells, schedule.tile_w));
+                            : ceil_divide(height.cells, schedule.tile_h) *
+                                  ceil_divide(width.cells, schedule.tile_w));
   blocks = conv.batch * conv.groups * tiles_in_image * filter_tiles;
   size_buffers(kernel, schedule);
 }
@@ -160,12 +177,18 @@ void CudaConvTiling::size_buffers(const Kernel& kernel, const CudaConvSchedule& 
   const int64_t rows = axes[1].slides;
   const int64_t tap_row = taps_w * schedule.channels * schedule.columns;
   chunks = ceil_divide(channels, schedule.channels);
-  packed_weights = is_direct ? 0 : kernel.conv.geometry.groups * axes[0].phases * axes[1].phases * filter_tiles * chunks * rows * tap_row;
-  const int64_t weights = is_direct || (chunks == 1 && schedule.stage_rows == rows) ? rows : 2 * schedule.stage_rows;
-  const int64_t operands = weights * tap_row + (is_direct || chunks == 1 ? 1 : 2) * schedule.channels * halo;
+  packed_weights = is_direct ? 0
+                             : kernel.conv.geometry.groups * axes[0].phases * axes[1].phases *
+                                   filter_tiles * chunks * rows * tap_row;
+  const int64_t weights =
+      is_direct || (chunks == 1 && schedule.stage_rows == rows) ? rows : 2 * schedule.stage_rows;
+  const int64_t operands =
+      weights * tap_row + (is_direct || chunks == 1 ? 1 : 2) * schedule.channels * halo;
   const int64_t over_channels = std::ranges::count_if(
-      kernel.conv.reductions, [](const auto& entry) { return entry.second.scope == TileScope::Channels; });
-  const int64_t results = schedule.columns * (schedule.pixels() + 8) + 2 * over_channels * schedule.pixels() * members;
+      kernel.conv.reductions,
+      [](const auto& entry) { return entry.second.scope == TileScope::Channels; });
+  const int64_t results =
+      schedule.columns * (schedule.pixels() + 8) + 2 * over_channels * schedule.pixels() * members;
   shared_bytes = 4 * std::max(operands, results);
   const int64_t sums = schedule.pixels() * schedule.columns / schedule.threads();
   const int64_t fetched = loads * schedule.channels;

@@ -1,5 +1,5 @@
-// The CUDA back end's convolution schedules. cuda_library/ok_convolution.cuh explains the terms, and
-// must divide a convolution just as CudaConvTiling does.
+// The CUDA back end's convolution schedules. cuda_library/ok_convolution.cuh explains the terms,
+// and must divide a convolution just as CudaConvTiling does.
 #pragma once
 
 #include "compiler/schedule.h"

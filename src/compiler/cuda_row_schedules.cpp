@@ -42,8 +42,9 @@ class CudaChooser {
   std::vector<CudaReductionSchedule> choose() {
     const int64_t columns = kernel_.columns;
     const bool is_window = !kernel_.has_scan() && columns <= kLongestWindow &&
-                           kernel_.column_shape.size() > 1 && kernel_.column_shape.back() <= kShortRow &&
-                           column_lanes_ == 1 && kernel_.rows >= 32 * columns;
+                           kernel_.column_shape.size() > 1 &&
+                           kernel_.column_shape.back() <= kShortRow && column_lanes_ == 1 &&
+                           kernel_.rows >= 32 * columns;
     if (rows_are_neighbours(kernel_)) {
       along_rows();
     } else if (is_window || (columns <= kShortRow && column_lanes_ == 1)) {
@@ -128,7 +129,8 @@ class CudaChooser {
     for (const int64_t elements : {32, 16}) {
       const int64_t threads = power_of_two_above(ceil_divide(columns * row_lanes_, elements));
       if (threads > 64) continue;
-      add({std::clamp<int64_t>(threads, 4, 16), ceil_divide(columns, threads), row_lanes_, threads, 1});
+      add({std::clamp<int64_t>(threads, 4, 16), ceil_divide(columns, threads), row_lanes_, threads,
+           1});
     }
     if (columns <= 8 * kShortRow) return;
     // Rows that do not fill a warp leave its other lanes to further columns.
@@ -165,8 +167,9 @@ void CudaPointwiseSchedule::check(const Kernel& kernel) const {
   require_legal(kernel.columns % lanes == 0, "\"lanes\" must divide the element count");
   require_legal(columns > 0 ? kernel.columns % columns == 0 && lanes == 1 : block_rows == 1,
                 "\"columns\" must divide the element count with one lane, or be 0 with one row");
-  require_legal(columns == 0 || (block_rows <= threads() * items && threads() * items <= kLargestTile),
-                "a tile must have from \"block_rows\" to 4096 elements");
+  require_legal(
+      columns == 0 || (block_rows <= threads() * items && threads() * items <= kLargestTile),
+      "a tile must have from \"block_rows\" to 4096 elements");
 }
 
 std::span<const Field<CudaReductionSchedule>> CudaReductionSchedule::fields() {
@@ -189,10 +192,11 @@ void CudaReductionSchedule::check(const Kernel& kernel) const {
                 "\"lanes\" must divide the extent that they run along");
   require_legal(!kernel.has_scan() || (splits == 1 && (along_rows == 0 || row_threads == 1)),
                 "a scan is not split, and along rows it has one thread to a row");
-  require_legal(cluster == 0 || (along_rows == 0 && row_threads == threads() && splits > 1 &&
-                                 splits <= kLargestCluster &&
-                                 splits == power_of_two_above(splits) && steps(kernel.columns) == 1),
-                "a cluster is 2, 4, 8 or 16 blocks that hold one whole row");
+  require_legal(
+      cluster == 0 ||
+          (along_rows == 0 && row_threads == threads() && splits > 1 && splits <= kLargestCluster &&
+           splits == power_of_two_above(splits) && steps(kernel.columns) == 1),
+      "a cluster is 2, 4, 8 or 16 blocks that hold one whole row");
 }
 
 std::vector<CudaPointwiseSchedule> cuda_pointwise_schedules(const Kernel& kernel) {
@@ -200,7 +204,8 @@ std::vector<CudaPointwiseSchedule> cuda_pointwise_schedules(const Kernel& kernel
   for (const PointwiseSchedule& tiled : pointwise_schedules(kernel)) {
     if (tiled.columns == 0) continue;
     const int64_t elements = std::max<int64_t>(tiled.block_rows * tiled.block_cols / 2, 256);
-    schedules.push_back({8, elements / 256, 1, std::min(tiled.block_rows, elements), tiled.columns});
+    schedules.push_back(
+        {8, elements / 256, 1, std::min(tiled.block_rows, elements), tiled.columns});
   }
   const int64_t lanes = widest_lanes(kernel, "index", kernel.columns);
   const int64_t items = lanes == 1 ? 4 : 1;

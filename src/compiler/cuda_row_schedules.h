@@ -1,5 +1,6 @@
-// The CUDA back end's schedules for pointwise kernels, reductions and scans. In all of them a thread
-// takes `items` vectors of `lanes` elements at a time, and loads them all before it uses one.
+// The CUDA back end's schedules for pointwise kernels, reductions and scans. In all of them a
+// thread takes `items` vectors of `lanes` elements at a time, and loads them all before it uses
+// one.
 #pragma once
 
 #include "compiler/schedule.h"

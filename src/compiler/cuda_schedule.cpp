@@ -64,11 +64,13 @@ std::vector<Schedule> candidate_schedules(const Kernel& kernel, const Gpu& gpu, 
 
 Arithmetic cuda_conv_arithmetic(const Schedule& schedule) {
   const auto engine = schedule.find("engine");
-  return engine != schedule.end() && engine->second == CudaConvSchedule::kDirect ? Arithmetic::Ieee : Arithmetic::Tf32;
+  return engine != schedule.end() && engine->second == CudaConvSchedule::kDirect ? Arithmetic::Ieee
+                                                                                 : Arithmetic::Tf32;
 }
 
 Schedule first_schedule_like(const Plan& plan, const Kernel& kernel, const Gpu& gpu) {
-  const std::vector<Schedule> cuda = has_cuda_kernels(plan) ? cuda_schedules(kernel, gpu) : std::vector<Schedule>();
+  const std::vector<Schedule> cuda =
+      has_cuda_kernels(plan) ? cuda_schedules(kernel, gpu) : std::vector<Schedule>();
   return cuda.empty() ? candidate_schedules(kernel, gpu)[0] : as_cuda(cuda[0]);
 }
 
@@ -97,7 +99,8 @@ int64_t widest_lanes(const Kernel& kernel, const std::string& variable, int64_t 
     int64_t balance = 0;
     for (const auto& [offset, bytes] : accesses) {
       const Index split = offset.with(in_vectors(variable, extent, lanes));
-      if (split.variables().contains("lane")) balance += is_vector(split, lanes) ? bytes : -2 * bytes;
+      if (split.variables().contains("lane"))
+        balance += is_vector(split, lanes) ? bytes : -2 * bytes;
     }
     if (balance > 0) break;
   }

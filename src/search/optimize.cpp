@@ -72,7 +72,8 @@ class Optimization {
       outcome_.kernel = kernel_->source_path();
       outcome_.kernel_files = kernel_->result_files(outcome_.best);
     } else if (!outcome_.best.written && has_cuda_kernels(outcome_.best.plan)) {
-      outcome_.kernel_files["kernels.cu"] = cuda_file_for(graph_, outcome_.best.plan, settings_.gpu);
+      outcome_.kernel_files["kernels.cu"] =
+          cuda_file_for(graph_, outcome_.best.plan, settings_.gpu);
     }
     if (uses_model_) {
       outcome_.model = options_.models->generator->id;

@@ -26,7 +26,7 @@ std::vector<FieldRange> ranges_of() {
   return ranges;
 }
 
-std::vector<FieldRange> ranges_for(const PlanGroup& group) {
+std::vector<FieldRange> family_ranges(const PlanGroup& group) {
   if (group.backend == name_of(Backend::Cuda)) return cuda_fields(group.family);
   if (group.family == name_of(Family::Pointwise)) return ranges_of<PointwiseSchedule>();
   if (group.family == name_of(Family::Reduction)) return ranges_of<ReductionSchedule>();
@@ -34,6 +34,15 @@ std::vector<FieldRange> ranges_for(const PlanGroup& group) {
   if (group.family == name_of(Family::Conv)) return ranges_of<ConvSchedule>();
   std::vector<FieldRange> ranges;
   for (const auto& [field, value] : group.schedule) ranges.push_back({field, 0, INT32_MAX, false});
+  return ranges;
+}
+
+// An older plan lacks the newer fields.
+std::vector<FieldRange> ranges_for(const PlanGroup& group) {
+  std::vector<FieldRange> ranges = family_ranges(group);
+  std::erase_if(ranges, [&](const FieldRange& range) {
+    return !group.schedule.contains(std::string(range.name));
+  });
   return ranges;
 }
 
@@ -165,11 +174,12 @@ Candidate PlanEditor::apply(const Plan& plan, const Json& changes) const {
     const Compilation after = compile(edited);
     std::vector<Schedule> schedules;
     for (const Step& step : after.steps()) {
-      schedules.push_back(step.kernel ? by_kernel
-                                            .try_emplace(step.kernel->signature(),
-                                                         first_schedule_like(plan, *step.kernel, gpu_))
-                                            .first->second
-                                      : Schedule());
+      schedules.push_back(step.kernel
+                              ? by_kernel
+                                    .try_emplace(step.kernel->signature(),
+                                                 first_schedule_like(plan, *step.kernel, gpu_))
+                                    .first->second
+                              : Schedule());
     }
     edited = after.plan(schedules);
     for (const Json& change : changes) {

@@ -46,6 +46,11 @@ class RandomPlans {
       while (schedule["block_rows"] * std::max<int64_t>(schedule["block_cols"], 4) > 8192) {
         schedule[schedule["block_rows"] > 1 ? "block_rows" : "block_cols"] /= 2;
       }
+      schedule["spread"] = pick({0, 1});
+      if (kernel.rows <= 40 && pick({0, 1, 2}) == 0) {
+        schedule["meet"] = schedule["block_rows"] = 1;
+        schedule["splits"] = 8;
+      }
     } else if (kernel.family == Family::Matmul) {
       for (const char* block : {"block_m", "block_n", "block_k"})
         schedule[block] = pick({16, 32, 64});
@@ -126,9 +131,9 @@ Json variants_of(const Json& request) {
     for (const NodeOptions& node : options) {
       const char* product = node.has_conv ? "convolution" : "matmul";
       const bool forced = (node.has_matmul || node.has_conv) && request.contains(product);
-      methods.push_back(forced        ? parse_method(request[product].get<std::string>())
+      methods.push_back(forced ? parse_method(request[product].get<std::string>())
                         : number == 0 || request.value("offered", false) ? node.methods[0]
-                                      : plans.method(node));
+                                                                         : plans.method(node));
     }
     const Compilation compilation(graph, options, methods, precision);
     std::vector<Schedule> schedules;

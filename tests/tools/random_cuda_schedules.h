@@ -74,8 +74,10 @@ class RandomCudaSchedules {
     for (const auto& [field, values] : choices) {
       if (schedule.contains(field)) schedule[field] = values[random_() % values.size()];
     }
-    if (schedule.contains("engine")) schedule["columns"] = schedule["engine"] == 0 ? 2 << random_() % 4 : 16 << random_() % 3;
-    if (schedule.contains("chunk") && schedule["chunk"] > 0) schedule["chunk"] = 64 << random_() % 3;
+    if (schedule.contains("engine"))
+      schedule["columns"] = schedule["engine"] == 0 ? 2 << random_() % 4 : 16 << random_() % 3;
+    if (schedule.contains("chunk") && schedule["chunk"] > 0)
+      schedule["chunk"] = 64 << random_() % 3;
     return schedule;
   }
 

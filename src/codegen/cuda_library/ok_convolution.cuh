@@ -16,9 +16,11 @@ namespace ok {
 template <class Axis, bool TRANSPOSED>
 __device__ int tap_of(int phase, int member, int slide) {
   const int offset = Axis::first(phase) + slide * Axis::UNIT;
-  const int reach = TRANSPOSED ? phase + member - Axis::ORIGIN + Axis::PADDING - offset * Axis::STRIDE
-                               : offset + Axis::PADDING - member * Axis::STRIDE;
-  const bool exists = reach >= 0 && reach % Axis::DILATION == 0 && reach / Axis::DILATION < Axis::TAPS;
+  const int reach = TRANSPOSED
+                        ? phase + member - Axis::ORIGIN + Axis::PADDING - offset * Axis::STRIDE
+                        : offset + Axis::PADDING - member * Axis::STRIDE;
+  const bool exists =
+      reach >= 0 && reach % Axis::DILATION == 0 && reach / Axis::DILATION < Axis::TAPS;
   return exists ? reach / Axis::DILATION : -1;
 }
 
@@ -50,7 +52,8 @@ struct ConvTile {
   static constexpr int HALO = P::FLAT ? PIXELS + REACH_Y * HALO_X + REACH_X
                                       : ((P::TILE_Y - 1) * H::STEP + REACH_Y + 1) * HALO_X;
   static constexpr int LOADS = (HALO + P::THREADS - 1) / P::THREADS;
-  static constexpr int TILES_X = ((P::FLAT ? (H::CELLS - 1) * HALO_X : 0) + W::CELLS + P::TILE_X - 1) / P::TILE_X;
+  static constexpr int TILES_X =
+      ((P::FLAT ? (H::CELLS - 1) * HALO_X : 0) + W::CELLS + P::TILE_X - 1) / P::TILE_X;
   static constexpr int TILES_Y = P::FLAT ? 1 : (H::CELLS + P::TILE_Y - 1) / P::TILE_Y;
   static constexpr int TILES_IN_IMAGE = D::CELLS * TILES_Y * TILES_X * D::PHASES * H::PHASES;
 
@@ -59,7 +62,7 @@ struct ConvTile {
   static constexpr int SITES_X = P::TILE_X * W::PATCH, SITES_Y = P::TILE_Y * H::PATCH;
   static constexpr int WINDOW = D::WINDOW * H::WINDOW * W::WINDOW;
   template <bool POOLED>
-  static constexpr int SITES = PIXELS * MEMBERS / (POOLED ? WINDOW : 1);
+  static constexpr int SITES = PIXELS* MEMBERS / (POOLED ? WINDOW : 1);
 
   float* products;
   int batch, group, cell_d, top, left, phase_d, phase_h, filter_tile, tile_in_image;
@@ -80,7 +83,8 @@ struct ConvTile {
   // A phase may have fewer slides than the others, or none.
   __device__ int tap_rows() const { return H::count(phase_h); }
   __device__ int chunks() const {
-    return tap_rows() > 0 ? (D::count(phase_d) * P::FEATURES * FOLDED + P::CHUNK - 1) / P::CHUNK : 0;
+    return tap_rows() > 0 ? (D::count(phase_d) * P::FEATURES * FOLDED + P::CHUNK - 1) / P::CHUNK
+                          : 0;
   }
 
   // A chunk of channels at one pixel of the halo, with zeros for padding.
@@ -89,14 +93,17 @@ struct ConvTile {
     const int h = top * H::STEP + place / HALO_X + H::first(phase_h);
     const int w = ((P::FLAT ? 0 : left) + place % HALO_X) * W::STEP + W::first(0);
     const int first_d = cell_d * D::STEP + D::first(phase_d), first_feature = group * P::FEATURES;
-    const auto within = [](int index, unsigned extent) { return static_cast<unsigned>(index) < extent; };
+    const auto within = [](int index, unsigned extent) {
+      return static_cast<unsigned>(index) < extent;
+    };
 #pragma unroll
     for (int i = 0; i < P::CHUNK; ++i) values[i] = 0;
     if (!within(h, H::INPUT) || (FOLDED == 1 && !within(w, W::INPUT))) return;
     if constexpr (FOLDED == 1 && P::FEATURES % P::CHUNK == 0) {
       constexpr unsigned CHUNKS_IN_SLIDE = P::FEATURES / P::CHUNK;
       const int d = first_d + (D::SLIDES > 1 ? chunk / CHUNKS_IN_SLIDE * D::UNIT : 0);
-      const int feature = first_feature + (D::SLIDES > 1 ? chunk % CHUNKS_IN_SLIDE : chunk) * P::CHUNK;
+      const int feature =
+          first_feature + (D::SLIDES > 1 ? chunk % CHUNKS_IN_SLIDE : chunk) * P::CHUNK;
       if (!within(d, D::INPUT)) return;
       const auto* from = p.input(batch, feature, d, h, w);
 #pragma unroll
@@ -115,11 +122,14 @@ struct ConvTile {
   }
 
   // False, leaving `value` alone, if the column has no tap there.
-  __device__ bool weight(const P& p, int column, int channel, int tap_y, int tap_x, float& value) const {
+  __device__ bool weight(const P& p, int column, int channel, int tap_y, int tap_x,
+                         float& value) const {
     const int filter = filter_tile * TILE_FILTERS + column / MEMBERS, member = column % MEMBERS;
-    const int d = tap_of<D, P::TRANSPOSED>(phase_d, member / (H::PATCH * W::PATCH), channel / (FOLDED * P::FEATURES));
+    const int d = tap_of<D, P::TRANSPOSED>(phase_d, member / (H::PATCH * W::PATCH),
+                                           channel / (FOLDED * P::FEATURES));
     const int h = tap_of<H, P::TRANSPOSED>(phase_h, member / W::PATCH % H::PATCH, tap_y);
-    const int w = tap_of<W, P::TRANSPOSED>(0, member % W::PATCH, P::FOLD_X ? channel % FOLDED : tap_x);
+    const int w =
+        tap_of<W, P::TRANSPOSED>(0, member % W::PATCH, P::FOLD_X ? channel % FOLDED : tap_x);
     if (filter >= P::FILTERS || channel >= CHANNELS || d < 0 || h < 0 || w < 0) return false;
     value = p.weight(group * P::FILTERS + filter, channel / FOLDED % P::FEATURES, d, h, w);
     return true;
@@ -138,11 +148,14 @@ struct ConvTile {
         sum = 0;
 #pragma unroll 1
         for (int term = 0; term < chunks() * P::CHUNK * H::SLIDES * TAPS_X && sum == sum; ++term) {
-          const int channel = term / (H::SLIDES * TAPS_X), tap_y = term / TAPS_X % H::SLIDES, tap_x = term % TAPS_X;
+          const int channel = term / (H::SLIDES * TAPS_X), tap_y = term / TAPS_X % H::SLIDES,
+                    tap_x = term % TAPS_X;
           float factor, values[P::CHUNK];
           if (!weight(p, column, channel, tap_y, tap_x, factor)) continue;
           fetch(p, channel / P::CHUNK,
-                (pixel / P::TILE_X * H::STEP + tap_y * H::UNIT) * HALO_X + pixel % P::TILE_X + tap_x * W::UNIT, values);
+                (pixel / P::TILE_X * H::STEP + tap_y * H::UNIT) * HALO_X + pixel % P::TILE_X +
+                    tap_x * W::UNIT,
+                values);
 #pragma unroll
           for (int j = 0; j < P::CHUNK; ++j) {
             if (j == channel % P::CHUNK) sum = fmaf(values[j], factor, sum);
@@ -157,12 +170,17 @@ struct ConvTile {
 
   __device__ Site output(unsigned z, unsigned y, unsigned x) const {
     const unsigned along = left + x / W::PATCH;
-    const int cell_h = P::FLAT ? along / HALO_X : top + y / H::PATCH, cell_w = P::FLAT ? along % HALO_X : along;
+    const int cell_h = P::FLAT ? along / HALO_X : top + y / H::PATCH,
+              cell_w = P::FLAT ? along % HALO_X : along;
     const unsigned d = cell_d * D::PATCH * D::PHASES + phase_d + z - D::ORIGIN;
     const unsigned h = cell_h * H::PATCH * H::PHASES + phase_h + y % H::PATCH - H::ORIGIN;
     const unsigned w = cell_w * W::PATCH + x % W::PATCH - W::ORIGIN;
     const unsigned member = (z * H::PATCH + y % H::PATCH) * W::PATCH + x % W::PATCH;
-    return {(z * SITES_Y + y) * SITES_X + x, int(d), int(h), int(w), d < D::OUTPUT && h < H::OUTPUT && w < W::OUTPUT,
+    return {(z * SITES_Y + y) * SITES_X + x,
+            int(d),
+            int(h),
+            int(w),
+            d < D::OUTPUT && h < H::OUTPUT && w < W::OUTPUT,
             member * PITCH + y / H::PATCH * P::TILE_X + x / W::PATCH};
   }
 
@@ -179,13 +197,15 @@ struct ConvTile {
       const Site last = in_window(index, WINDOW - 1);
       return {index, last.d / D::WINDOW, last.h / H::WINDOW, last.w / W::WINDOW, last.inside};
     } else {
-      return output(D::PATCH > 1 ? index / (SITES_X * SITES_Y) : 0, index / SITES_X % SITES_Y, index % SITES_X);
+      return output(D::PATCH > 1 ? index / (SITES_X * SITES_Y) : 0, index / SITES_X % SITES_Y,
+                    index % SITES_X);
     }
   }
 
   __device__ int first_channel() const { return group * P::FILTERS + filter_tile * TILE_FILTERS; }
   __device__ int filters() const {
-    return P::FILTERS % TILE_FILTERS ? min(TILE_FILTERS, P::FILTERS - filter_tile * TILE_FILTERS) : TILE_FILTERS;
+    return P::FILTERS % TILE_FILTERS ? min(TILE_FILTERS, P::FILTERS - filter_tile * TILE_FILTERS)
+                                     : TILE_FILTERS;
   }
   __device__ float product(Site site, int channel) const {
     return products[site.at + (channel - first_channel()) * MEMBERS * PITCH];
@@ -228,7 +248,8 @@ struct ConvTile {
       const Site here = site<POOLED>(TEAMS > 1 ? work % SITES<POOLED> : work);
       if (!here.inside) continue;
 #pragma unroll AT_ONCE
-      for (int i = TEAMS > 1 ? work / SITES<POOLED> : 0; i < filters(); i += TEAMS) body(here, first_channel() + i);
+      for (int i = TEAMS > 1 ? work / SITES<POOLED> : 0; i < filters(); i += TEAMS)
+        body(here, first_channel() + i);
     }
   }
 
@@ -236,7 +257,10 @@ struct ConvTile {
   template <bool POOLED, bool HAS_CHANNELS, class Accumulator, class Element>
   __device__ void fold_image(Accumulator* partials, Element element) const {
     constexpr int LINES = HAS_CHANNELS ? TILE_FILTERS : 1;
-    constexpr int SHARING = P::THREADS >= 32 * LINES ? 32 : P::THREADS >= 16 * LINES ? 16 : P::THREADS >= 8 * LINES ? 8 : 4;
+    constexpr int SHARING = P::THREADS >= 32 * LINES   ? 32
+                            : P::THREADS >= 16 * LINES ? 16
+                            : P::THREADS >= 8 * LINES  ? 8
+                                                       : 4;
     const int lines = HAS_CHANNELS ? filters() : 1;
 #pragma unroll 1
     for (int first = 0; first < LINES; first += P::THREADS / SHARING) {
@@ -245,12 +269,15 @@ struct ConvTile {
       if (line < lines) {
 #pragma unroll 4
         for (unsigned index = threadIdx.x % SHARING; index < SITES<POOLED>; index += SHARING) {
-          if (const Site here = site<POOLED>(index); here.inside) accumulator.add(element(here, channel));
+          if (const Site here = site<POOLED>(index); here.inside)
+            accumulator.add(element(here, channel));
         }
       }
       fold_warp<1, SHARING>(accumulator);
-      const long long image = HAS_CHANNELS ? batch * (1ll * P::GROUPS * P::FILTERS) + channel : batch;
-      if (line < lines && threadIdx.x % SHARING == 0) partials[image * TILES_IN_IMAGE + tile_in_image] = accumulator;
+      const long long image =
+          HAS_CHANNELS ? batch * (1ll * P::GROUPS * P::FILTERS) + channel : batch;
+      if (line < lines && threadIdx.x % SHARING == 0)
+        partials[image * TILES_IN_IMAGE + tile_in_image] = accumulator;
     }
   }
 };

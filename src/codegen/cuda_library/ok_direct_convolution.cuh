@@ -45,20 +45,24 @@ struct DirectConvolution {
 #pragma unroll
       for (int i = 0; i < Tile::LOADS * P::CHUNK; ++i) {
         const unsigned pixel = i / P::CHUNK * P::THREADS + threadIdx.x;
-        if (pixel < Tile::HALO) halo[i % P::CHUNK * Tile::HALO + pixel] = fetched[i / P::CHUNK][i % P::CHUNK];
+        if (pixel < Tile::HALO)
+          halo[i % P::CHUNK * Tile::HALO + pixel] = fetched[i / P::CHUNK][i % P::CHUNK];
       }
       __syncthreads();
 #pragma unroll 1
       for (int channel = 0; channel < P::CHUNK; ++channel) {
 #pragma unroll UNROLLED_X
         for (int tap_x = 0; tap_x < Tile::TAPS_X; ++tap_x) {
-          const float* column = halo + channel * Tile::HALO + first_y * H::STEP * Tile::HALO_X + x + tap_x * P::Width::UNIT;
+          const float* column = halo + channel * Tile::HALO + first_y * H::STEP * Tile::HALO_X + x +
+                                tap_x * P::Width::UNIT;
 #pragma unroll
           for (int tap_y = 0; tap_y < H::SLIDES; ++tap_y) {
             if (tap_y >= tile.tap_rows()) break;
 #pragma unroll
             for (int first = 0; first < P::COLUMNS; first += LANES) {
-              const auto w = load<LANES>(weights + ((channel * H::SLIDES + tap_y) * Tile::TAPS_X + tap_x) * P::COLUMNS + first);
+              const auto w = load<LANES>(
+                  weights + ((channel * H::SLIDES + tap_y) * Tile::TAPS_X + tap_x) * P::COLUMNS +
+                  first);
 #pragma unroll
               for (int i = 0; i < OWN * LANES; ++i) {
                 const int own = i / LANES * (ONE_ROW ? P::THREADS : H::STEP * Tile::HALO_X);

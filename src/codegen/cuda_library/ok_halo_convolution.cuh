@@ -1,8 +1,8 @@
 // A convolution on tensor cores that reads each input tile once.
 //
 // The tile and its halo lie in shared memory as [channel / 4][pixel][4], rounded to TF32. Eight
-// neighbouring pixels are then one of the 8 x 16-byte matrices that tensor cores read, wherever they
-// start, so a tap is only another start address.
+// neighbouring pixels are then one of the 8 x 16-byte matrices that tensor cores read, wherever
+// they start, so a tap is only another start address.
 #pragma once
 
 #include "ok_convolution.cuh"
@@ -20,7 +20,8 @@ struct HaloConvolution {
   static constexpr int TAP_ROW = Tile::TAPS_X * PLANES * P::COLUMNS;
   static constexpr int WEIGHT_STAGE = P::STAGE_ROWS * TAP_ROW, HALO_STAGE = PLANES * Tile::HALO;
   static constexpr int WEIGHT_STAGES = Tile::CHUNKS > 1 || P::STAGE_ROWS < H::SLIDES ? 2 : 1;
-  static_assert(P::SHARED_BYTES >= 16 * (WEIGHT_STAGES * WEIGHT_STAGE + (Tile::CHUNKS > 1 ? 2 : 1) * HALO_STAGE));
+  static_assert(P::SHARED_BYTES >=
+                16 * (WEIGHT_STAGES * WEIGHT_STAGE + (Tile::CHUNKS > 1 ? 2 : 1) * HALO_STAGE));
 
   // One instruction takes a strip of pixels: rows of 8 under each other, or a part of one row. With
   // SWAP the weights are its first operand, in bands of 64.
@@ -41,9 +42,11 @@ struct HaloConvolution {
     Tile tile(bank % BANKS_IN_GROUP, nullptr);
     tile.group = bank / BANKS_IN_GROUP;
     const int tap = index % (4 * BANK) / (P::CHUNK * P::COLUMNS);
-    const int channel = tap / (H::SLIDES * Tile::TAPS_X) * P::CHUNK + index / (4 * P::COLUMNS) % PLANES * 4 + index % 4;
+    const int channel = tap / (H::SLIDES * Tile::TAPS_X) * P::CHUNK +
+                        index / (4 * P::COLUMNS) % PLANES * 4 + index % 4;
     float value = 0;
-    tile.weight(p, index / 4 % P::COLUMNS, channel, tap / Tile::TAPS_X % H::SLIDES, tap % Tile::TAPS_X, value);
+    tile.weight(p, index / 4 % P::COLUMNS, channel, tap / Tile::TAPS_X % H::SLIDES,
+                tap % Tile::TAPS_X, value);
     p.packed()[index] = round_to_tf32(value);
   }
 
@@ -58,15 +61,19 @@ struct HaloConvolution {
   }
 
   // Adds one tap of 8 channels. `pixels` and `weights` are addresses in shared memory.
-  static __device__ void multiply(float (&sums)[STRIPS * BANDS][SUMS], const unsigned (&strips)[STRIPS],
-                                  unsigned pixels, unsigned weights) {
-    constexpr int PIXEL_GROUP = UPRIGHT ? 16 * H::STEP * Tile::HALO_X : 128, PIXEL_PLANE = 16 * Tile::HALO;
+  static __device__ void multiply(float (&sums)[STRIPS * BANDS][SUMS],
+                                  const unsigned (&strips)[STRIPS], unsigned pixels,
+                                  unsigned weights) {
+    constexpr int PIXEL_GROUP = UPRIGHT ? 16 * H::STEP * Tile::HALO_X : 128,
+                  PIXEL_PLANE = 16 * Tile::HALO;
     constexpr int WEIGHT_GROUP = 128, WEIGHT_PLANE = 16 * P::COLUMNS;
     if constexpr (P::WGMMA) {
 #pragma unroll
       for (int i = 0; i < STRIPS * BANDS; ++i) {
-        const auto x = matrix_descriptor(pixels + strips[i / BANDS], PIXEL_PLANE, PIXEL_GROUP, false);
-        const auto w = matrix_descriptor(weights + i % BANDS * 1024, WEIGHT_PLANE, WEIGHT_GROUP, false);
+        const auto x =
+            matrix_descriptor(pixels + strips[i / BANDS], PIXEL_PLANE, PIXEL_GROUP, false);
+        const auto w =
+            matrix_descriptor(weights + i % BANDS * 1024, WEIGHT_PLANE, WEIGHT_GROUP, false);
         P::wgmma(sums[i], P::SWAP ? w : x, P::SWAP ? x : w);
       }
     } else {
@@ -81,7 +88,8 @@ struct HaloConvolution {
 #pragma unroll
       for (int pair = 0; pair < P::COLUMNS / 16; ++pair) {
         unsigned w[4];
-        load_matrices(w, weights + (2 * pair + lane / 16) * WEIGHT_GROUP + lane / 8 % 2 * WEIGHT_PLANE + lane % 8 * 16);
+        load_matrices(w, weights + (2 * pair + lane / 16) * WEIGHT_GROUP +
+                             lane / 8 % 2 * WEIGHT_PLANE + lane % 8 * 16);
 #pragma unroll
         for (int strip = 0; strip < STRIPS; ++strip) {
           mma<Operands::Tf32>(sums[strip] + 8 * pair, x[strip], w[0], w[1]);
@@ -98,8 +106,9 @@ struct HaloConvolution {
     const Tile tile(blockIdx.x, shared);
     const int first_strip = warpgroup_index() * STRIPS;
     const int tap_rows = tile.tap_rows(), chunks = tile.chunks();
-    const float4* const weights = reinterpret_cast<const float4*>(p.packed()) +
-                                  (tile.group * BANKS_IN_GROUP + blockIdx.x % BANKS_IN_GROUP) * BANK;
+    const float4* const weights =
+        reinterpret_cast<const float4*>(p.packed()) +
+        (tile.group * BANKS_IN_GROUP + blockIdx.x % BANKS_IN_GROUP) * BANK;
 
     const auto fetch_weights = [&](int stage, int chunk, int row) {
       const float4* from = weights + (chunk * H::SLIDES + row) * TAP_ROW;
@@ -128,15 +137,16 @@ struct HaloConvolution {
 #pragma unroll
         for (int plane = 0; plane < PLANES; ++plane) {
           const float* x = fetched[load] + 4 * plane;
-          halo_stages[chunk % 2 * HALO_STAGE + plane * Tile::HALO + pixel] =
-              make_float4(round_to_tf32(x[0]), round_to_tf32(x[1]), round_to_tf32(x[2]), round_to_tf32(x[3]));
+          halo_stages[chunk % 2 * HALO_STAGE + plane * Tile::HALO + pixel] = make_float4(
+              round_to_tf32(x[0]), round_to_tf32(x[1]), round_to_tf32(x[2]), round_to_tf32(x[3]));
         }
       }
     };
 
     unsigned strips[STRIPS];
 #pragma unroll
-    for (int i = 0; i < STRIPS; ++i) strips[i] = 16 * place(first_strip + i, 0, H::STEP * Tile::HALO_X);
+    for (int i = 0; i < STRIPS; ++i)
+      strips[i] = 16 * place(first_strip + i, 0, H::STEP * Tile::HALO_X);
     if (chunks > 0) {
       fetch_weights(0, 0, 0);
       fetch_halo(0);
@@ -162,12 +172,14 @@ struct HaloConvolution {
         const int rows = min(P::STAGE_ROWS, tap_rows - first_row);
 #pragma unroll 1
         for (int row = 0; row < rows; ++row) {
-          const unsigned x = shared_address(halo_stages + chunk % 2 * HALO_STAGE + (first_row + row) * H::UNIT * Tile::HALO_X);
+          const unsigned x = shared_address(halo_stages + chunk % 2 * HALO_STAGE +
+                                            (first_row + row) * H::UNIT * Tile::HALO_X);
           const unsigned w = shared_address(weight_stages + stage * WEIGHT_STAGE + row * TAP_ROW);
           if constexpr (P::WGMMA) begin_wgmma();
 #pragma unroll
           for (int i = 0; i < Tile::TAPS_X * PLANES; i += 2) {
-            multiply(sums, strips, x + 16 * (i % PLANES * Tile::HALO + i / PLANES * P::Width::UNIT), w + 16 * i * P::COLUMNS);
+            multiply(sums, strips, x + 16 * (i % PLANES * Tile::HALO + i / PLANES * P::Width::UNIT),
+                     w + 16 * i * P::COLUMNS);
           }
           if constexpr (P::WGMMA) commit_wgmma();
         }
@@ -189,11 +201,13 @@ struct HaloConvolution {
         const float first = sums[each][i], second = sums[each][i + 1];
         saw_nan |= maximum(first, second) != maximum(first, second);
         if constexpr (P::SWAP) {
-          const int pixel = place(strip, 0, P::TILE_X) + place(0, i / 4 * 8, P::TILE_X) + column_of_sum(0);
+          const int pixel =
+              place(strip, 0, P::TILE_X) + place(0, i / 4 * 8, P::TILE_X) + column_of_sum(0);
           float* to = tile.products + (each % BANDS * 64 + row_of_sum(i)) * Tile::PITCH + pixel;
           *reinterpret_cast<float2*>(to) = make_float2(first, second);
         } else {
-          float* to = tile.products + column_of_sum(i) * Tile::PITCH + place(strip, row_of_sum(i), P::TILE_X);
+          float* to = tile.products + column_of_sum(i) * Tile::PITCH +
+                      place(strip, row_of_sum(i), P::TILE_X);
           to[0] = first, to[Tile::PITCH] = second;
         }
       }

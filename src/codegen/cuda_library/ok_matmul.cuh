@@ -17,14 +17,15 @@ struct TensorCoreMatmul {
 
   static constexpr int DEPTH = 8 * Left::PIECE;
   static constexpr int STAGE_BYTES = Left::BYTES + Right::BYTES;
-  static constexpr int COPIED_BYTES = P::Left::COPIED * Left::BYTES + P::Right::COPIED * Right::BYTES;
+  static constexpr int COPIED_BYTES =
+      P::Left::COPIED * Left::BYTES + P::Right::COPIED * Right::BYTES;
   static constexpr bool COMPUTES = COPIED_BYTES < STAGE_BYTES;
   static constexpr int LINES = P::TILE_M + P::TILE_N;
   static constexpr int PRODUCTS = P::SPLIT ? 3 : 1;
   // Tensor cores truncate their running sum, so it is emptied after every chunk.
   static constexpr bool CHUNKED = P::CHUNK > 0 && P::CHUNK < P::SPAN;
   // wgmma still reads one stage while it starts on the next.
-  static constexpr int AHEAD = P::WGMMA && P::SPAN > P::STAGES * DEPTH ? P::STAGES - 1 : P::STAGES;
+  static constexpr int AHEAD = P::WGMMA && P::SPAN > P::STAGES* DEPTH ? P::STAGES - 1 : P::STAGES;
   // A warpgroup has 64 rows: as one tile for wgmma, and as 2 x 2 warps of two tiles for mma.sync.
   static constexpr int TILES = P::WGMMA ? 1 : 2, SUMS = P::TILE_N / 2 / TILES;
 
@@ -83,7 +84,8 @@ struct TensorCoreMatmul {
   // must be finite and reach ENOUGH, which dwarfs all that can have been lost.
   static __device__ bool split_failed(const float* results, const float* smallest) {
     float least = infinity();
-    for (int line = threadIdx.x; line < LINES; line += Tile::THREADS) least = fminf(least, smallest[line]);
+    for (int line = threadIdx.x; line < LINES; line += Tile::THREADS)
+      least = fminf(least, smallest[line]);
     if (!__syncthreads_or(least < 0x1p-5f)) return false;
     const bool vanished = __syncthreads_or(least < 0x1p-24f);
     bool doubtful = false;
@@ -115,7 +117,9 @@ struct TensorCoreMatmul {
     Left left{p.left, tile.batch, tile.first_m};
     Right right{p.right, tile.batch, tile.first_n};
 
-    const auto arrival = [&](int step) { return shared_address(ledger.arrivals + step % P::STAGES); };
+    const auto arrival = [&](int step) {
+      return shared_address(ledger.arrivals + step % P::STAGES);
+    };
     const auto stage = [&](int step) { return shared + step % P::STAGES * STAGE_BYTES; };
     const auto copy = [&](int step) {
       if (COPIED_BYTES > 0 && step < steps && (!P::WGMMA || threadIdx.x == 0)) {
@@ -166,7 +170,8 @@ struct TensorCoreMatmul {
       if constexpr (P::WGMMA) pin(sums);
 #pragma unroll 1
       for (int step = first; step < end; ++step) {
-        if constexpr (P::WGMMA && COPIED_BYTES > 0) await_barrier(arrival(step), step / P::STAGES % 2);
+        if constexpr (P::WGMMA && COPIED_BYTES > 0)
+          await_barrier(arrival(step), step / P::STAGES % 2);
         multiply(sums, shared_address(stage(step)), warpgroup);
         compute(step + 1);
         if constexpr (P::WGMMA) {
@@ -198,7 +203,8 @@ struct TensorCoreMatmul {
                                : warp / 2 * 32 + i / SUMS * 16 + row_of_sum(i) % 16;
       const int column = (P::WGMMA ? 0 : warp % 2 * P::TILE_N / 2) + column_of_sum(i % SUMS);
       const float* total = totals[i / SUMS] + i % SUMS;
-      *reinterpret_cast<float2*>(results + row * Tile::PITCH + column) = make_float2(total[0], total[1]);
+      *reinterpret_cast<float2*>(results + row * Tile::PITCH + column) =
+          make_float2(total[0], total[1]);
     }
     __syncthreads();
     if constexpr (P::SPLIT) {

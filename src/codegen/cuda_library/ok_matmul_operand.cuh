@@ -35,8 +35,8 @@ struct OperandStream {
 #pragma unroll
         for (int line = 0; line < LINES; line += 64) {
           copy_box(to + half * HALF_BYTES + line * 128, operand.map(half),
-                   TRANSPOSED ? first_line + line : first_k, TRANSPOSED ? first_k : first_line + line,
-                   Operand::BATCHED ? batch : 0, barrier);
+                   TRANSPOSED ? first_line + line : first_k,
+                   TRANSPOSED ? first_k : first_line + line, Operand::BATCHED ? batch : 0, barrier);
         }
       }
     } else if constexpr (Operand::COPIED) {
@@ -75,7 +75,8 @@ struct OperandStream {
         for (int i = 0; i < PIECE; ++i) fetched[turn][i] = 0;
         if (Operand::LINES % LINES && line >= Operand::LINES) continue;
         if constexpr (P::K % PIECE == 0) {
-          if (P::K % (8 * PIECE) == 0 || k < P::K) operand.piece(batch, line, k / PIECE, fetched[turn]);
+          if (P::K % (8 * PIECE) == 0 || k < P::K)
+            operand.piece(batch, line, k / PIECE, fetched[turn]);
         } else {
 #pragma unroll
           for (int i = 0; i < PIECE; ++i) {
@@ -91,7 +92,8 @@ struct OperandStream {
 #pragma unroll
       for (int turn = 0; turn < TURNS; ++turn) {
         const float* x = fetched[turn];
-        unsigned* const to = reinterpret_cast<unsigned*>(stage + swizzled(line_of(turn), piece_of(turn)));
+        unsigned* const to =
+            reinterpret_cast<unsigned*>(stage + swizzled(line_of(turn), piece_of(turn)));
         const float scale = P::SPLIT ? scales[line_of(turn)] : 1.0f;
         Vector<unsigned, 4> high, low;
 #pragma unroll
@@ -145,19 +147,22 @@ struct OperandStream {
 
   // For wgmma: the lines from `line` on, at the `step`-th 32 bytes of k.
   static __device__ unsigned long long descriptor(unsigned stage, int half, int line, int step) {
-    return matrix_descriptor(stage + half * HALF_BYTES + line * 128 + step * (TRANSPOSED ? 2048 : 32),
-                             TRANSPOSED ? 8192 : 16, 1024, true);
+    return matrix_descriptor(
+        stage + half * HALF_BYTES + line * 128 + step * (TRANSPOSED ? 2048 : 32),
+        TRANSPOSED ? 8192 : 16, 1024, true);
   }
 
   // For mma.sync: 16 lines, as the first operand's fragment or as two of the second's.
   template <bool FIRST>
-  static __device__ void load_fragment(unsigned (&to)[4], unsigned stage, int half, int line, int step) {
+  static __device__ void load_fragment(unsigned (&to)[4], unsigned stage, int half, int line,
+                                       int step) {
     const int matrix = threadIdx.x % 32 / 8, row = threadIdx.x % 8;
     line += 8 * (FIRST ? matrix % 2 : matrix / 2);
     const int piece = 2 * step + (FIRST ? matrix / 2 : matrix % 2);
-    load_matrices<TRANSPOSED>(to, stage + half * HALF_BYTES +
-                                      (TRANSPOSED ? swizzled(line / 64 * 64 + piece * 8 + row, line % 64 / 8)
-                                                  : swizzled(line + row, piece)));
+    load_matrices<TRANSPOSED>(
+        to, stage + half * HALF_BYTES +
+                (TRANSPOSED ? swizzled(line / 64 * 64 + piece * 8 + row, line % 64 / 8)
+                            : swizzled(line + row, piece)));
   }
 };
 

@@ -100,7 +100,8 @@ struct MatmulTile {
       if (row_factors) {
         const auto factors = load<P::LANES>(column_factors + column);
 #pragma unroll
-        for (int lane = 0; lane < P::LANES; ++lane) products[lane] *= row_factors[row] * factors[lane];
+        for (int lane = 0; lane < P::LANES; ++lane)
+          products[lane] *= row_factors[row] * factors[lane];
       }
       if constexpr (PARTS > 1) {
         store(p.partials() + ((part * P::BATCH + batch) * P::M + m) * P::N + n, products);

@@ -100,7 +100,8 @@ template <int FIRST, int END, class Accumulator>
 __device__ void fold_warp(Accumulator& accumulator) {
 #pragma unroll
   for (int apart = FIRST; apart < END; apart *= 2) {
-    Accumulator other = moved(accumulator, [=](unsigned x) { return __shfl_xor_sync(~0u, x, apart); });
+    Accumulator other =
+        moved(accumulator, [=](unsigned x) { return __shfl_xor_sync(~0u, x, apart); });
     const bool is_upper = sizeof(Accumulator) > 4 && threadIdx.x & apart;
     Accumulator lower = is_upper ? other : accumulator;
     lower.merge(is_upper ? accumulator : other);
@@ -127,7 +128,8 @@ __device__ void fold(Accumulator& accumulator) {
     } else {
       accumulator = of_warp[threadIdx.x % APART];
 #pragma unroll
-      for (int i = APART; i < THREADS / 32 * ROWS; i += APART) accumulator.merge(of_warp[i + threadIdx.x % APART]);
+      for (int i = APART; i < THREADS / 32 * ROWS; i += APART)
+        accumulator.merge(of_warp[i + threadIdx.x % APART]);
     }
   }
 }

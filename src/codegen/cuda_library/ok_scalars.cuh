@@ -22,11 +22,26 @@ struct BFloat16 {
   __device__ operator float() const { return __uint_as_float(unsigned{bits} << 16); }
 };
 
-template <int BYTES> struct Word { using Type = uint4; };
-template <> struct Word<8> { using Type = uint2; };
-template <> struct Word<4> { using Type = unsigned; };
-template <> struct Word<2> { using Type = unsigned short; };
-template <> struct Word<1> { using Type = unsigned char; };
+template <int BYTES>
+struct Word {
+  using Type = uint4;
+};
+template <>
+struct Word<8> {
+  using Type = uint2;
+};
+template <>
+struct Word<4> {
+  using Type = unsigned;
+};
+template <>
+struct Word<2> {
+  using Type = unsigned short;
+};
+template <>
+struct Word<1> {
+  using Type = unsigned char;
+};
 
 // Neighbouring elements, which move in accesses of up to 16 bytes.
 template <class T, int LANES>
@@ -64,9 +79,13 @@ __device__ inline float nan() { return __uint_as_float(0x7fc00000); }
 
 // A NaN wins, as in PyTorch.
 template <class T>
-__device__ T maximum(T a, T b) { return a > b || a != a ? a : b; }
+__device__ T maximum(T a, T b) {
+  return a > b || a != a ? a : b;
+}
 template <class T>
-__device__ T minimum(T a, T b) { return a < b || a != a ? a : b; }
+__device__ T minimum(T a, T b) {
+  return a < b || a != a ? a : b;
+}
 
 __device__ inline float maximum(float a, float b) {
   asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
@@ -87,7 +106,9 @@ __device__ inline float flushed_power_of_two(float x) {
   return x;
 }
 
-__device__ inline float flushed_exponential(float x) { return flushed_power_of_two(x * 1.44269504f); }
+__device__ inline float flushed_exponential(float x) {
+  return flushed_power_of_two(x * 1.44269504f);
+}
 
 __device__ inline float flushed_reciprocal(float x) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
@@ -101,8 +122,10 @@ __device__ inline double sigmoid(double x) { return 1 / (1 + exp(-x)); }
 __device__ inline float hyperbolic_tangent(float x) {
   const float square = x * x;
   float small = fmaf(square, -0.00589510705f, 0.020795932f);
-  small = fmaf(fmaf(fmaf(small, square, -0.0537838191f), square, 0.133319244f), square, -0.333332986f);
-  const float large = fmaf(-2.0f, flushed_reciprocal(flushed_power_of_two(fabsf(x) * 2.88539008f) + 1), 1.0f);
+  small =
+      fmaf(fmaf(fmaf(small, square, -0.0537838191f), square, 0.133319244f), square, -0.333332986f);
+  const float large =
+      fmaf(-2.0f, flushed_reciprocal(flushed_power_of_two(fabsf(x) * 2.88539008f) + 1), 1.0f);
   return square < 0.36f ? x * fmaf(small, square, 1.0f) : copysignf(large, x);
 }
 
@@ -117,6 +140,8 @@ __device__ inline float one_plus_erf(float x) {
   const float tail = flushed_power_of_two(power * size);
   return x > 0 ? 2 - tail : tail;
 }
+
+__device__ inline double one_plus_erf(double x) { return 1 + erf(x); }
 
 // tanh(log(1 + e)) is n / (n + 2), with n = e * (e + 2). From 10 on it rounds to 1.
 __device__ inline float tanh_softplus(float x) {
@@ -134,20 +159,29 @@ __device__ T python_remainder(T truncated, Divisor divisor) {
 
 // Padding divides by zero, and its result is never used.
 template <class T>
-__device__ T quotient(T a, T b) { return b == 0 ? 0 : a / b; }
+__device__ T quotient(T a, T b) {
+  return b == 0 ? 0 : a / b;
+}
 template <class T>
-__device__ T rest(T a, T b) { return b == 0 ? 0 : a % b; }
+__device__ T rest(T a, T b) {
+  return b == 0 ? 0 : a % b;
+}
 template <class T>
-__device__ T floor_divide(T a, T b) { return quotient(a, b) - (rest(a, b) != 0 && (a < 0) != (b < 0)); }
+__device__ T floor_divide(T a, T b) {
+  return quotient(a, b) - (rest(a, b) != 0 && (a < 0) != (b < 0));
+}
 
 template <class T>
-__device__ T invert(T x) { return ~x; }
+__device__ T invert(T x) {
+  return ~x;
+}
 __device__ inline bool invert(bool x) { return !x; }
 
 // The power of two that brings `largest` to [2^exponent, 2^(exponent + 1)). It stays within 2^-60
 // and 2^60, so that the product of two is exact.
 __device__ inline float split_scale(float largest, int exponent) {
-  return __int_as_float(min(max(254 + exponent - (__float_as_int(largest) >> 23 & 255), 67), 187) << 23);
+  return __int_as_float(min(max(254 + exponent - (__float_as_int(largest) >> 23 & 255), 67), 187)
+                        << 23);
 }
 
 }  // namespace ok

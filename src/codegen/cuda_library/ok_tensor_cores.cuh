@@ -113,11 +113,12 @@ __device__ inline void expect_bytes(unsigned barrier, int bytes) {
 __device__ inline void await_barrier(unsigned barrier, int parity) {
   unsigned done;
   do {
-    asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; "
-                 "selp.u32 %0, 1, 0, p; }"
-                 : "=r"(done)
-                 : "r"(barrier), "r"(parity)
-                 : "memory");
+    asm volatile(
+        "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; "
+        "selp.u32 %0, 1, 0, p; }"
+        : "=r"(done)
+        : "r"(barrier), "r"(parity)
+        : "memory");
   } while (!done);
 }
 
@@ -127,10 +128,13 @@ struct alignas(64) TensorMap {
 };
 
 // Whatever lies outside the tensor arrives as zeros.
-__device__ inline void copy_box(unsigned to, const TensorMap* map, int x, int y, int z, unsigned barrier) {
-  asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
-               "[%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to), "l"(map), "r"(x), "r"(y), "r"(z), "r"(barrier)
-               : "memory");
+__device__ inline void copy_box(unsigned to, const TensorMap* map, int x, int y, int z,
+                                unsigned barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
+      "[%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to),
+      "l"(map), "r"(x), "r"(y), "r"(z), "r"(barrier)
+      : "memory");
 }
 
 __device__ inline void begin_wgmma() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
@@ -148,7 +152,8 @@ __device__ void await_wgmma() {
 template <int TILES, int SUMS>
 __device__ void pin(float (&sums)[TILES][SUMS]) {
 #pragma unroll
-  for (int i = 0; i < TILES * SUMS; ++i) asm volatile("" : "+f"(sums[i / SUMS][i % SUMS])::"memory");
+  for (int i = 0; i < TILES * SUMS; ++i)
+    asm volatile("" : "+f"(sums[i / SUMS][i % SUMS])::"memory");
 }
 
 }  // namespace ok

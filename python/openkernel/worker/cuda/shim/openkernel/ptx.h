@@ -52,8 +52,12 @@ unsigned narrow_pair(float upper, float lower) {
   return unsigned{high} << 16 | low;
 }
 
-inline void cvt_rn_f16x2_f32(unsigned& y, float a, float b) { y = narrow_pair<cvt_rn_f16_f32>(a, b); }
-inline void cvt_rn_bf16x2_f32(unsigned& y, float a, float b) { y = narrow_pair<cvt_rn_bf16_f32>(a, b); }
+inline void cvt_rn_f16x2_f32(unsigned& y, float a, float b) {
+  y = narrow_pair<cvt_rn_f16_f32>(a, b);
+}
+inline void cvt_rn_bf16x2_f32(unsigned& y, float a, float b) {
+  y = narrow_pair<cvt_rn_bf16_f32>(a, b);
+}
 
 template <class Register>
 void selp_u32(Register& to, unsigned a, unsigned b, bool first) {

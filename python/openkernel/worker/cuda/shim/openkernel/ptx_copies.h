@@ -93,8 +93,10 @@ struct BoxedTensor {
 };
 
 template <class Address>
-void cp_async_bulk_tensor_3d_shared_cluster_global_mbarrier_complete_tx_bytes(
-    size_t to, Address map, int x, int y, int z, size_t address) {
+void cp_async_bulk_tensor_3d_shared_cluster_global_mbarrier_complete_tx_bytes(size_t to,
+                                                                              Address map, int x,
+                                                                              int y, int z,
+                                                                              size_t address) {
   const auto& [start, extents, strides] = *(const BoxedTensor*)map;
   shared_pointer(to, 1024);
   for (int row = 0; row < 64; ++row)
