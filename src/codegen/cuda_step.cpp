@@ -179,6 +179,7 @@ void CudaStep::add_launch(const Launch& launch, const Body& body) {
             launch.resident > 0 ? fmt::format(", {}", launch.resident) : "",
             launch.cluster > 1 ? fmt::format(" __cluster_dims__({})", launch.cluster) : "");
   head.wrapped(printed.name + "(", parameters, ") {");
+  head.line("  __builtin_assume(threadIdx.x < {});", launch.threads);
   printed.text = head.text() + code.text() + "}\n";
   kernels_.push_back(std::move(printed));
 }

@@ -90,25 +90,29 @@ struct ConvTile {
   // A chunk of channels at one pixel of the halo, with zeros for padding.
   __device__ void fetch(const P& p, int chunk, unsigned pixel, float (&values)[P::CHUNK]) const {
     const unsigned place = P::FLAT ? left + pixel : pixel;
-    const int h = top * H::STEP + place / HALO_X + H::first(phase_h);
-    const int w = ((P::FLAT ? 0 : left) + place % HALO_X) * W::STEP + W::first(0);
+    fetch(p, chunk, place / HALO_X, place % HALO_X, values);
+  }
+
+  __device__ void fetch(const P& p, int chunk, int y, int x, float (&values)[P::CHUNK]) const {
+    const int h = top * H::STEP + y + H::first(phase_h);
+    const int w = ((P::FLAT ? 0 : left) + x) * W::STEP + W::first(0);
     const int first_d = cell_d * D::STEP + D::first(phase_d), first_feature = group * P::FEATURES;
     const auto within = [](int index, unsigned extent) {
       return static_cast<unsigned>(index) < extent;
     };
 #pragma unroll
     for (int i = 0; i < P::CHUNK; ++i) values[i] = 0;
-    if (!within(h, H::INPUT) || (FOLDED == 1 && !within(w, W::INPUT))) return;
+    const bool inside = within(h, H::INPUT) && (FOLDED > 1 || within(w, W::INPUT));
     if constexpr (FOLDED == 1 && P::FEATURES % P::CHUNK == 0) {
       constexpr unsigned CHUNKS_IN_SLIDE = P::FEATURES / P::CHUNK;
       const int d = first_d + (D::SLIDES > 1 ? chunk / CHUNKS_IN_SLIDE * D::UNIT : 0);
       const int feature =
           first_feature + (D::SLIDES > 1 ? chunk % CHUNKS_IN_SLIDE : chunk) * P::CHUNK;
-      if (!within(d, D::INPUT)) return;
       const auto* from = p.input(batch, feature, d, h, w);
+      if (!inside || !within(d, D::INPUT)) return;
 #pragma unroll
       for (int i = 0; i < P::CHUNK; ++i) values[i] = from[i * P::FEATURE_STRIDE];
-    } else {
+    } else if (inside) {
 #pragma unroll
       for (int i = 0; i < P::CHUNK; ++i) {
         const unsigned channel = (CHUNKS > 1 ? chunk * P::CHUNK : 0) + i;
@@ -242,9 +246,12 @@ struct ConvTile {
   template <bool POOLED, class Body>
   __device__ void each_output(Body body) const {
     constexpr int TEAMS = P::THREADS > SITES<POOLED> ? P::THREADS / SITES<POOLED> : 1;
-    constexpr int AT_ONCE = POOLED ? 2 : 8, SITES_AT_ONCE = TILE_FILTERS < 4 ? 4 : 1;
+    constexpr int AT_ONCE = POOLED ? 2 : 8,
+                  SITES_AT_ONCE = TILE_FILTERS < 8 && !POOLED ? 16 / TILE_FILTERS : 1;
 #pragma unroll SITES_AT_ONCE
-    for (unsigned work = threadIdx.x; work < TEAMS * SITES<POOLED>; work += P::THREADS) {
+    for (unsigned first = 0; first < TEAMS * SITES<POOLED>; first += P::THREADS) {
+      const unsigned work = first + threadIdx.x;
+      if (TEAMS * SITES<POOLED> % P::THREADS && work >= TEAMS * SITES<POOLED>) break;
       const Site here = site<POOLED>(TEAMS > 1 ? work % SITES<POOLED> : work);
       if (!here.inside) continue;
 #pragma unroll AT_ONCE
@@ -256,28 +263,40 @@ struct ConvTile {
   // Leaves this tile's part of a reduction over whole images, as [image][channel][tile].
   template <bool POOLED, bool HAS_CHANNELS, class Accumulator, class Element>
   __device__ void fold_image(Accumulator* partials, Element element) const {
-    constexpr int LINES = HAS_CHANNELS ? TILE_FILTERS : 1;
-    constexpr int SHARING = P::THREADS >= 32 * LINES   ? 32
-                            : P::THREADS >= 16 * LINES ? 16
-                            : P::THREADS >= 8 * LINES  ? 8
-                                                       : 4;
+    // A team of threads takes OWN channels together, which share the work of locating a site.
+    constexpr int LINES = HAS_CHANNELS ? TILE_FILTERS : 1,
+                  OWN = LINES * 4 >= P::THREADS && LINES % 2 == 0 ? 2 : 1;
+    constexpr int ROOM = P::THREADS * OWN / LINES;
+    constexpr int SHARING = ROOM >= 32 ? 32 : ROOM >= 16 ? 16 : ROOM >= 8 ? 8 : 4;
     const int lines = HAS_CHANNELS ? filters() : 1;
 #pragma unroll 1
-    for (int first = 0; first < LINES; first += P::THREADS / SHARING) {
-      const int line = first + threadIdx.x / SHARING, channel = first_channel() + line;
-      Accumulator accumulator;
-      if (line < lines) {
+    for (int first = 0; first < LINES / OWN; first += P::THREADS / SHARING) {
+      const int team = first + threadIdx.x / SHARING;
+      const auto line = [&](int own) { return team + own * (LINES / OWN); };
+      const auto has_line = [&](int own) { return team < LINES / OWN && line(own) < lines; };
+      Accumulator accumulators[OWN];
+      if (has_line(0)) {
 #pragma unroll 4
-        for (unsigned index = threadIdx.x % SHARING; index < SITES<POOLED>; index += SHARING) {
-          if (const Site here = site<POOLED>(index); here.inside)
-            accumulator.add(element(here, channel));
+        for (unsigned start = 0; start < SITES<POOLED>; start += SHARING) {
+          const Site here = site<POOLED>(start + threadIdx.x % SHARING);
+          if (!here.inside ||
+              (SITES<POOLED> % SHARING && start + threadIdx.x % SHARING >= SITES<POOLED>))
+            continue;
+#pragma unroll
+          for (int own = 0; own < OWN; ++own) {
+            accumulators[own].add(element(here, first_channel() + min(line(own), lines - 1)));
+          }
         }
       }
-      fold_warp<1, SHARING>(accumulator);
-      const long long image =
-          HAS_CHANNELS ? batch * (1ll * P::GROUPS * P::FILTERS) + channel : batch;
-      if (line < lines && threadIdx.x % SHARING == 0)
-        partials[image * TILES_IN_IMAGE + tile_in_image] = accumulator;
+#pragma unroll
+      for (int own = 0; own < OWN; ++own) {
+        fold_warp<1, SHARING>(accumulators[own]);
+        const long long image =
+            HAS_CHANNELS ? batch * (1ll * P::GROUPS * P::FILTERS) + first_channel() + line(own)
+                         : batch;
+        if (has_line(own) && threadIdx.x % SHARING == 0)
+          partials[image * TILES_IN_IMAGE + tile_in_image] = accumulators[own];
+      }
     }
   }
 };

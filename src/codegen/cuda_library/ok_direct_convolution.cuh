@@ -19,6 +19,19 @@ struct DirectConvolution {
   static constexpr int UNROLLED_X = TAPS * OWN * P::COLUMNS <= 1024 ? Tile::TAPS_X : 1;
   static_assert(P::SHARED_BYTES >= 4 * (WEIGHTS + P::CHUNK * Tile::HALO));
 
+  // The pixel of a thread's `load`-th load. The tile's own columns come first, so that for most
+  // loads the thread stays in its column and only the row changes, by a constant.
+  static __device__ int2 halo_place(int load) {
+    constexpr unsigned BODY = Tile::HALO / Tile::HALO_X * P::TILE_X,
+                       FRINGE = Tile::REACH_X ? Tile::REACH_X : 1;
+    const unsigned first = load * P::THREADS, i = first + threadIdx.x;
+    if constexpr (P::FLAT) return make_int2(i, 0);
+    if (first + P::THREADS > BODY && i >= BODY)
+      return make_int2(P::TILE_X + (i - BODY) % FRINGE, (i - BODY) / FRINGE);
+    return make_int2(first % P::TILE_X + threadIdx.x % P::TILE_X,
+                     first / P::TILE_X + threadIdx.x / P::TILE_X);
+  }
+
   static __device__ void run(const P& p) {
     extern __shared__ __align__(1024) unsigned char shared[];
     float* const weights = reinterpret_cast<float*>(shared);
@@ -34,8 +47,13 @@ struct DirectConvolution {
       float fetched[Tile::LOADS][P::CHUNK];
 #pragma unroll
       for (int load = 0; load < Tile::LOADS; ++load) {
-        const unsigned pixel = load * P::THREADS + threadIdx.x;
-        if (pixel < Tile::HALO) tile.fetch(p, chunk, pixel, fetched[load]);
+        if (load * P::THREADS + threadIdx.x >= Tile::HALO) break;
+        const int2 at = halo_place(load);
+        if constexpr (P::FLAT) {
+          tile.fetch(p, chunk, at.x, fetched[load]);
+        } else {
+          tile.fetch(p, chunk, at.y, at.x, fetched[load]);
+        }
       }
       for (int i = threadIdx.x; i < WEIGHTS; i += P::THREADS) {
         const int tap = i / P::COLUMNS % TAPS, channel = chunk * P::CHUNK + i / (P::COLUMNS * TAPS);
@@ -44,9 +62,10 @@ struct DirectConvolution {
       }
 #pragma unroll
       for (int i = 0; i < Tile::LOADS * P::CHUNK; ++i) {
-        const unsigned pixel = i / P::CHUNK * P::THREADS + threadIdx.x;
-        if (pixel < Tile::HALO)
-          halo[i % P::CHUNK * Tile::HALO + pixel] = fetched[i / P::CHUNK][i % P::CHUNK];
+        if (i / P::CHUNK * P::THREADS + threadIdx.x >= Tile::HALO) break;
+        const int2 at = halo_place(i / P::CHUNK);
+        halo[i % P::CHUNK * Tile::HALO + at.y * Tile::HALO_X + at.x] =
+            fetched[i / P::CHUNK][i % P::CHUNK];
       }
       __syncthreads();
 #pragma unroll 1
