@@ -7,7 +7,7 @@ A reference file's first line is a comment with its script, in JSON:
 - `hold`: requests at which it writes `held-<op>` and waits for the test to write `go-<op>`.
 - `reject`: how many evaluations are rejected first.
 - `fits`: whether the CPU can check it `whole`, `reduced` or `never`.
-- `kernel_ms`: the time of any source with a Triton kernel. Eager takes 2 ms, torch.compile 1.5.
+- `kernel_ms`: the time of any source with a generated kernel. Eager takes 2 ms, torch.compile 1.5.
 - `times`: for a piece of text, the time of a source that has it. The first match counts.
 - `spills`: a piece of text. A kernel that has it spills registers.
 - `matmul`: the m, n and k of an fp16 product, which then comes before the activation.
@@ -154,7 +154,8 @@ class Worker:
         for text, time_ms in self.script.get("times", {}).items():
             if text in source:
                 return time_ms
-        return self.script.get("kernel_ms", 0.5) if "@triton.jit" in source else EAGER_MS
+        has_kernel = "@triton.jit" in source or "OkKernel" in source
+        return self.script.get("kernel_ms", 0.5) if has_kernel else EAGER_MS
 
     def hello(self, request):
         device = None if os.environ.get("FAKE_WORKER_NO_GPU") else DEVICE

@@ -39,7 +39,7 @@ def test_the_compiler_alone_fills_all_three_levels(fake):
         "PyTorch alone": "dominated",
     }
     whole, step = run["intents"][:2]
-    assert (step["parent"], step["attempts"], step["best_ms"]) == (whole["id"], 5, 0.3)
+    assert (step["parent"], step["attempts"], step["best_ms"]) == (whole["id"], 6, 0.3)
     first, second = run["experiments"][:2]
     assert (second["parent"], second["intent"]) == (first["number"], whole["id"])
     assert first["speedup"] == 4 and first["diagnosis"]["critic"] == "rules"
