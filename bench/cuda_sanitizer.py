@@ -2,8 +2,8 @@
 
     python bench/cuda_sanitizer.py OUT
 
-It needs a Hopper GPU, compute-sanitizer, and a checkout built with its tests. The cases are those of
-tests/generated/cuda_cases.py. OUT gets each tool's log.
+It needs a Hopper GPU, compute-sanitizer, and a checkout built with its tests. The cases are those
+of tests/generated/cuda_cases.py. OUT gets each tool's log.
 """
 
 import multiprocessing

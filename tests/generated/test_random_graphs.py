@@ -130,7 +130,7 @@ def test_random_graph(compiled, seed):
         result.variants[-1].compile_for(90)
 
 
-# Building a kernel for the shim takes seconds, so it gets fewer graphs. `auto` mixes both back ends.
+# A build for the shim takes seconds, so it gets fewer graphs. `auto` mixes both back ends.
 @pytest.mark.parametrize("seed", range(int(os.environ.get("OPENKERNEL_GRAPHS", "100")) // 10))
 def test_random_graph_in_cuda(compiled, seed):
     graph = RandomGraph(seed)

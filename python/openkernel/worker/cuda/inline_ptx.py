@@ -18,7 +18,7 @@ _SPECIAL_REGISTERS = {"%laneid": "::openkernel::shim::lane()"}
 # Forms of an instruction that differ only in what the shim ignores share a function.
 _SHORTER_NAMES = {
     r"cp_async_c[ag]_shared(_cta)?_global(_L2_\d+B)?": "cp_async",
-    r"ldmatrix_sync_aligned_(?:m8n8_)?(x\d(?:_trans)?)_(?:m8n8_)?shared(?:_cta)?_b16": r"ldmatrix_\1",
+    r"ldmatrix_sync_aligned_\w*?(x\d(?:_trans)?)_\w*?shared(?:_cta)?_b16": r"ldmatrix_\1",
     r"wgmma_mma_async_sync_aligned_m64n\d+k\d+_(\w+)": r"wgmma_\1",
 }
 
