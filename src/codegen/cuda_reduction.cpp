@@ -5,6 +5,7 @@
 #include "codegen/cuda_accumulators.h"
 #include "codegen/cuda_step.h"
 #include "compiler/cuda_row_schedules.h"
+#include "compiler/unroll.h"
 
 namespace ok {
 namespace {
@@ -303,9 +304,33 @@ class CudaRowBody {
   CudaPrinter& printer_;
 };
 
+// A last, short strip repeats some of the work of the one before it, so that nothing needs a guard.
+void emit_strips(CudaStep& step, const CudaReductionSchedule& schedule) {
+  const Strips strips = unroll_wholly(step.kernel(), schedule.strip);
+  const int64_t per_plane = ceil_divide(strips.height, strips.strip);
+  const int64_t count = strips.planes * per_plane * strips.width;
+  step.add_launch({.blocks = ceil_divide(count, schedule.threads()), .threads = schedule.threads()},
+                  [&](Writer& out, CudaPrinter&) {
+                    const std::string type = cuda_index_type(count);
+                    out.line("const {0} strip = static_cast<{0}>(blockIdx.x) * {1} + threadIdx.x;",
+                             type, schedule.threads());
+                    out.line("if (strip >= {}) return;", count);
+                    out.line("const {} plane = strip / {}, along = strip % {};", type,
+                             strips.width * per_plane, strips.width);
+                    out.line("const {0} top = ok::minimum<{0}>(strip / {1} % {2} * {3}, {4});",
+                             type, strips.width, per_plane, strips.strip,
+                             strips.height - strips.strip);
+                    CudaPrinter printer(strips.kernel, out);
+                    for (const KernelStore& store : strips.kernel.stores)
+                      printer.value(store.value);
+                    printer.store(strips.kernel.stores);
+                  });
+}
+
 }  // namespace
 
 void emit_cuda_reduction(CudaStep& step, const CudaReductionSchedule& schedule) {
+  if (schedule.strip > 0) return emit_strips(step, schedule);
   const Kernel& kernel = step.kernel();
   const int64_t parts = schedule.parts(kernel.columns);
   const bool is_cluster = schedule.cluster != 0;

@@ -29,7 +29,9 @@ bool fits_a_tile(const Convolution& conv, const ConvTail& tail) {
   if (tail.reduces_channels && conv.groups > 1) return false;
   for (int axis = 0; axis < kConvAxes; ++axis) {
     const int64_t window = tail.window[axis];
-    if (window > kLongestWindow || !is_power_of_two(window) || !is_power_of_two(least_patch(conv, tail.window, axis))) return false;
+    if (window > kLongestWindow || !is_power_of_two(window) ||
+        !is_power_of_two(least_patch(conv, tail.window, axis)))
+      return false;
   }
   return least_columns(conv, tail.window, tail.reduces_channels) <= kWidestTile;
 }

@@ -5,6 +5,7 @@
 
 #include "compiler/cuda_schedule.h"
 #include "compiler/pointwise_schedule.h"
+#include "compiler/reduction_schedule.h"
 
 namespace ok {
 namespace {
@@ -19,16 +20,6 @@ constexpr int64_t kMostHeld = 48;
 // Rows this short, such as a pool's windows, are one thread's work.
 constexpr int64_t kShortRow = 16;
 constexpr int64_t kLongestWindow = 512;
-
-bool rows_are_neighbours(const Kernel& kernel) {
-  int64_t balance = 0;
-  for (const auto& [offset, bytes] : kernel.accesses()) {
-    const int64_t along_columns = std::abs(offset.step("col"));
-    if (along_columns == 1) balance -= bytes;
-    if (along_columns > 1 && std::abs(offset.step("row")) == 1) balance += bytes;
-  }
-  return balance > 0;
-}
 
 class CudaChooser {
  public:
@@ -45,12 +36,12 @@ class CudaChooser {
                            kernel_.column_shape.size() > 1 &&
                            kernel_.column_shape.back() <= kShortRow && column_lanes_ == 1 &&
                            kernel_.rows >= 32 * columns;
-    if (rows_are_neighbours(kernel_)) {
+    in_strips();
+    if (rows_are_contiguous(kernel_)) {
       along_rows();
     } else if (is_window || (columns <= kShortRow && column_lanes_ == 1)) {
       const int64_t items = columns <= 2 * kShortRow ? columns : kernel_.column_shape.back();
       add({4, items, 1, 1, 1});
-      if (kernel_.rows % 2 == 0) add({4, items, 2, 1, 1});
       held(8);
     } else if (kernel_.has_scan()) {
       for (const int64_t threads : {32, 256, 1024}) {
@@ -73,6 +64,14 @@ class CudaChooser {
       schedule.splits = schedule.parts(kernel_.columns);
     }
     schedules_.push_back(schedule);
+  }
+
+  // Where Triton's schedules take whole windows, so do these, the longest strips first.
+  void in_strips() {
+    for (const ReductionSchedule& unrolled : reduction_schedules(kernel_, gpu_)) {
+      if (unrolled.unroll > 1 && unrolled.unroll == kernel_.columns)
+        schedules_.insert(schedules_.begin(), {.warps = 4, .strip = unrolled.strip});
+    }
   }
 
   CudaReductionSchedule sharing(int64_t threads, int64_t items) const {
@@ -174,7 +173,7 @@ void CudaPointwiseSchedule::check(const Kernel& kernel) const {
 
 std::span<const Field<CudaReductionSchedule>> CudaReductionSchedule::fields() {
   using Self = CudaReductionSchedule;
-  static constexpr std::array<Field<Self>, 7> kFields{{
+  static constexpr std::array<Field<Self>, 8> kFields{{
       {&Self::warps, {"warps", 1, 32, true}},
       {&Self::items, {"items", 1, kMostItems, false}},
       {&Self::lanes, {"lanes", 1, 8, true}},
@@ -182,11 +181,17 @@ std::span<const Field<CudaReductionSchedule>> CudaReductionSchedule::fields() {
       {&Self::along_rows, {"along_rows", 0, 1, false}},
       {&Self::splits, {"splits", 1, kMostSplits, false}},
       {&Self::cluster, {"cluster", 0, 1, false}},
+      {&Self::strip, {"strip", 0, 16, false}},
   }};
   return kFields;
 }
 
 void CudaReductionSchedule::check(const Kernel& kernel) const {
+  if (strip > 0) {
+    const ReductionSchedule unrolled{.unroll = kernel.columns, .strip = strip};
+    return require_legal(unrolled.unrolls_briefly(kernel),
+                         "unrolled, its kernel would be too long");
+  }
   require_legal(row_threads <= threads(), "\"row_threads\" must fit in its warps");
   require_legal(kernel.rows % row_lanes() == 0 && kernel.columns % column_lanes() == 0,
                 "\"lanes\" must divide the extent that they run along");

@@ -32,6 +32,8 @@ struct CudaReductionSchedule {
   int64_t along_rows = 0;  // 1 if neighbouring threads and lanes take neighbouring rows
   int64_t splits = 1;
   int64_t cluster = 0;
+  // Above 0, a thread computes this many whole rows in straight-line code, and only `warps` counts.
+  int64_t strip = 0;
 
   static std::span<const Field<CudaReductionSchedule>> fields();
   void check(const Kernel& kernel) const;

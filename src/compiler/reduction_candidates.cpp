@@ -16,16 +16,6 @@ constexpr int64_t kLoadsPerThread = 32;
 // Registers that a meeting needs besides its block.
 constexpr int64_t kMeetingRegisters = 32;
 
-bool rows_are_contiguous(const Kernel& kernel) {
-  int64_t balance = 0;
-  for (const auto& [offset, bytes] : kernel.accesses()) {
-    const int64_t along_columns = std::abs(offset.step("col"));
-    if (along_columns == 1) balance -= bytes;
-    if (along_columns > 1 && std::abs(offset.step("row")) == 1) balance += bytes;
-  }
-  return balance > 0;
-}
-
 int64_t warps_for(int64_t elements, int64_t per_thread) {
   return std::clamp<int64_t>(elements / (32 * per_thread), 1, 32);
 }
@@ -216,6 +206,16 @@ class Chooser {
 };
 
 }  // namespace
+
+bool rows_are_contiguous(const Kernel& kernel) {
+  int64_t balance = 0;
+  for (const auto& [offset, bytes] : kernel.accesses()) {
+    const int64_t along_columns = std::abs(offset.step("col"));
+    if (along_columns == 1) balance -= bytes;
+    if (along_columns > 1 && std::abs(offset.step("row")) == 1) balance += bytes;
+  }
+  return balance > 0;
+}
 
 std::vector<ReductionSchedule> reduction_schedules(const Kernel& kernel, const Gpu& gpu) {
   return Chooser(kernel, gpu).run();

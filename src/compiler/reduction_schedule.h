@@ -36,6 +36,8 @@ struct ReductionSchedule {
   int64_t parts(int64_t columns) const { return ceil_divide(columns, steps(columns) * block_cols); }
 };
 
+// Whether most of its traffic has neighbouring rows, and not columns, side by side in memory.
+bool rows_are_contiguous(const Kernel& kernel);
 std::vector<ReductionSchedule> reduction_schedules(const Kernel& kernel, const Gpu& gpu);
 
 }  // namespace ok

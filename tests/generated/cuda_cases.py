@@ -31,7 +31,7 @@ def exact(**shapes):
     return {name: f"torch.randint(-8, 9, {shape}) / 8" for name, shape in shapes.items()}
 
 
-def rows(warps, row_threads, items, lanes, along_rows=0, splits=1, cluster=0):
+def rows(warps, row_threads, items, lanes, along_rows=0, splits=1, cluster=0, strip=0):
     return locals()
 
 
@@ -41,6 +41,7 @@ def tile(engine, warps, tile_h, tile_w, columns, channels=8, flat=0, **more):
 
 
 DIRECT, MMA, WGMMA, SWAPPED = range(4)
+POOL = "F.max_pool2d(x, 3, 2, 1)"
 PRODUCT = "F.gelu(a.sigmoid() @ b + c)"
 FACTORS = normal(a=(70, 300), b=(300, 75), c=(75,))
 ALIGNED_FACTORS = normal(a=(2, 72, 200), b=(2, 200, 136), c=(136,))
@@ -73,7 +74,8 @@ CASES = {
         "x.cumsum(1).softmax(1), x.cummax(1)[0]", normal(x=(5, 1100)), "ok::scan", rows(4, 64, 2, 4)
     ),
     "scans down columns": Case("x.cumsum(0)", normal(x=(37, 12)), "_so_far", rows(1, 1, 8, 4, 1)),
-    "pooling": Case("F.max_pool2d(x, 3, 2, 1)", normal(x=(2, 5, 17, 19)), "inside_"),
+    "pooling": Case(POOL, normal(x=(2, 5, 17, 19)), "top = ", {"strip": 4}),
+    "pooling in steps": Case(POOL, normal(x=(2, 5, 17, 19)), "++step", rows(4, 1, 3, 1, 1)),
     "ieee matmul": Case(PRODUCT, FACTORS, "MatmulTile", {"splits": 2}, {"matmul": "direct"}),
     "split by mma.sync": Case(
         PRODUCT,

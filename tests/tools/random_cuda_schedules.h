@@ -57,6 +57,7 @@ class RandomCudaSchedules {
         {"along_rows", {0, 1}},
         {"splits", {1, 1, 2, 3}},
         {"cluster", {0, request_.value("clusters", false) ? 1 : 0}},
+        {"strip", {0, 0, 0, 0, 0, 0, 1, 3}},
         {"block_m", {64, 128}},
         {"block_n", {64, 128}},
         {"stages", {2, 3}},
