@@ -45,6 +45,7 @@ class CudaConvChooser {
       if (conv_.filters <= kFewFilters ||
           conv_.features * conv_.product(&ConvAxis::taps) <= kFewTerms)
         direct(style, members);
+      if (conv_.features == 1 && conv_.filters <= 2 && !estimates_.empty()) continue;  // depthwise
       on_tensor_cores(style, members);
       style.fold_w = 1;
       if (!is_strided && conv_.features % 8 != 0 && conv_.features < 16 && conv_.axes[2].taps > 1)

@@ -9,6 +9,9 @@ namespace {
 
 // The one generation on which the CUDA kernels have been run. `auto` offers them on no other.
 constexpr int kProvenArchitecture = 90;
+// An fp32 convolution is usually faster in CUDA, so those come first and Triton's last are left
+// out.
+constexpr size_t kTritonConvsInAuto = 4;
 
 template <class Struct>
 std::vector<FieldRange> ranges_of() {
@@ -54,11 +57,16 @@ std::vector<Schedule> candidate_schedules(const Kernel& kernel, const Gpu& gpu, 
       (backend == Backend::Auto && (is_launch_bound || gpu.architecture != kProvenArchitecture))) {
     return schedules;
   }
-  const std::vector<Schedule> cuda = cuda_schedules(kernel, gpu);
+  std::vector<Schedule> cuda = cuda_schedules(kernel, gpu);
   const size_t wanted = backend == Backend::Auto ? share_in_auto(kernel)
                         : is_launch_bound        ? 1
                                                  : cuda.size();
-  for (size_t i = 0; i < std::min(wanted, cuda.size()); ++i) schedules.push_back(as_cuda(cuda[i]));
+  cuda.resize(std::min(wanted, cuda.size()));
+  std::ranges::transform(cuda, cuda.begin(), as_cuda);
+  const bool leads =
+      kernel.family == Family::Conv && kernel.conv.dtype == DType::F32 && !cuda.empty();
+  if (leads) schedules.resize(std::min(schedules.size(), kTritonConvsInAuto));
+  schedules.insert(leads ? schedules.begin() : schedules.end(), cuda.begin(), cuda.end());
   return schedules;
 }
 

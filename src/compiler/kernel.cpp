@@ -100,7 +100,9 @@ class KernelBuilder {
     const ExprId body =
         guarded({}, reduction.source, fusion_.groups[group_].placed.at(reduction.source));
     std::set<std::string> kept{"row", "of " + reduction.line.text()};
-    if (reduction.scope == TileScope::Window) kept = tile_variables(true, reduction.has_channels);
+    if (reduction.scope == TileScope::Window)
+      kept = tile_variables(
+          true, kernel_.exprs[body].varies_with.contains("channel") || reduction.has_channels);
     if (reduction.scope == TileScope::Channels) kept = tile_variables(reduction.after_pool, false);
     const ExprId result = kernel_.exprs.reduce(value.reduction, body, value.dtype, kept);
     kernel_.conv.reductions[result] = reduction;
@@ -182,6 +184,7 @@ class KernelBuilder {
             "a reduction or matmul of another group is read from memory");
     // Equal constants and views are shared between nodes, so they belong to none.
     if (value.kind != Kind::Constant && value.kind != Kind::View) kernel_.nodes.insert(value.node);
+    kernel_.nodes.insert(value.absorbed_nodes.begin(), value.absorbed_nodes.end());
     switch (value.kind) {
       case Kind::Export:
         return element(value.operands[0], at);

@@ -173,6 +173,14 @@ ValueId Program::map(std::string_view op, std::vector<ValueId> operands) {
              std::string(op));
 }
 
+ValueId Program::map_in_place_of(std::string_view op, ValueId operand,
+                                 const std::vector<ValueId>& skipped) {
+  const ValueId result = map(op, {operand});
+  std::vector<int>& absorbed = values_.at(static_cast<size_t>(result)).absorbed_nodes;
+  for (const ValueId id : skipped) absorbed.push_back((*this)[id].node);
+  return result;
+}
+
 ValueId Program::convert(ValueId value, DType dtype) {
   const Value from = (*this)[value];
   if (from.dtype == dtype) return value;

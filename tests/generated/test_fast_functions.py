@@ -34,3 +34,12 @@ def test_a_short_form_is_as_accurate_as_fp32(tmp_path, function, helper, allowed
 def test_a_softplus_with_a_low_threshold_is_computed_as_written(tmp_path):
     text = reference_text("F.softplus(x, threshold=1).tanh()", {"x": "torch.randn(99) * 3"})
     assert "ok_tanh_softplus" not in Compiled(tmp_path, text).check().first.source
+
+
+@pytest.mark.parametrize(
+    ("forward", "name"),
+    [("x * F.softplus(x).tanh()", "softplus_tanh_mul"), ("x * (1 + x.erf())", "erf_add_mul")],
+)
+def test_a_short_form_keeps_the_name_that_saved_plans_know_its_group_by(tmp_path, forward, name):
+    compiled = Compiled(tmp_path, reference_text(forward, {"x": "torch.randn(9)"}))
+    assert [group["name"] for group in compiled.first.plan["groups"]] == [name]

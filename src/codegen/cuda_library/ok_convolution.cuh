@@ -160,10 +160,11 @@ struct ConvTile {
                 (pixel / P::TILE_X * H::STEP + tap_y * H::UNIT) * HALO_X + pixel % P::TILE_X +
                     tap_x * W::UNIT,
                 values);
+          unsigned bits = 0;  // an index that is no constant would move `values` out of registers
 #pragma unroll
-          for (int j = 0; j < P::CHUNK; ++j) {
-            if (j == channel % P::CHUNK) sum = fmaf(values[j], factor, sum);
-          }
+          for (int j = 0; j < P::CHUNK; ++j)
+            bits |= __float_as_uint(values[j]) * (j == channel % P::CHUNK);
+          sum = fmaf(__uint_as_float(bits), factor, sum);
         }
       }
     }

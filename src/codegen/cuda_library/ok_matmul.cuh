@@ -125,8 +125,8 @@ struct TensorCoreMatmul {
       if (COPIED_BYTES > 0 && step < steps && (!P::WGMMA || threadIdx.x == 0)) {
         const int k = tile.k_begin + step * DEPTH;
         if constexpr (P::WGMMA) expect_bytes(arrival(step), COPIED_BYTES);
-        left.copy(shared_address(stage(step)), k, arrival(step));
-        right.copy(shared_address(stage(step)) + Left::BYTES, k, arrival(step));
+        left.copy(stage(step), k, arrival(step));
+        right.copy(stage(step) + Left::BYTES, k, arrival(step));
       }
       if constexpr (!P::WGMMA) commit_copies();
     };

@@ -28,13 +28,13 @@ struct OperandStream {
   float fetched[Operand::COPIED ? 1 : TURNS][PIECE];
 
   // Completes on `barrier` with wgmma, and otherwise joins the thread's open group of copies.
-  __device__ void copy(unsigned to, int first_k, unsigned barrier) const {
+  __device__ void copy(unsigned char* to, int first_k, unsigned barrier) const {
     if constexpr (Operand::COPIED && P::WGMMA) {
 #pragma unroll
       for (int half = 0; half < HALVES; ++half) {
 #pragma unroll
         for (int line = 0; line < LINES; line += 64) {
-          copy_box(to + half * HALF_BYTES + line * 128, operand.map(half),
+          copy_box(shared_address(to) + half * HALF_BYTES + line * 128, operand.map(half),
                    TRANSPOSED ? first_line + line : first_k,
                    TRANSPOSED ? first_k : first_line + line, Operand::BATCHED ? batch : 0, barrier);
         }
@@ -49,8 +49,18 @@ struct OperandStream {
         const int elements = inside ? min(TRANSPOSED ? Operand::LINES - line : P::K - k, 8) : 0;
 #pragma unroll
         for (int half = 0; half < HALVES; ++half) {
-          copy_async(to + half * HALF_BYTES + swizzled(row, piece),
-                     operand.address(half, batch, inside ? line : 0, inside ? k : 0), 2 * elements);
+          unsigned char* const place = to + half * HALF_BYTES + swizzled(row, piece);
+          const void* from = operand.address(half, batch, inside ? line : 0, inside ? k : 0);
+          if ((TRANSPOSED ? Operand::LINES : P::K) % 8 == 0 || elements % 8 == 0) {
+            copy_async(shared_address(place), from, 2 * elements);
+            continue;
+          }
+          // A copy of part of a piece would still touch all 16 bytes, which may be past the end.
+#pragma unroll 1
+          for (int i = 0; i < 8; ++i) {
+            reinterpret_cast<short*>(place)[i] =
+                i < elements ? static_cast<const short*>(from)[i] : 0;
+          }
         }
       }
     }
