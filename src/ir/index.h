@@ -34,6 +34,8 @@ class Index {
   bool operator==(const Index& other) const { return text() == other.text(); }
 
   Index substitute(const std::function<Index(const std::string&)>& value_of) const;
+  // The same for the variables in the map, leaving the others.
+  Index with(const std::map<std::string, Index>& values) const;
   // With these values for its variables, if that leaves no digit. Otherwise unchanged.
   Index simplified(const std::map<std::string, Index>& values) const;
 

@@ -5,6 +5,7 @@
 
 #include "codegen/model_file.h"
 #include "compiler/conv_schedule.h"
+#include "compiler/cuda_schedule.h"
 #include "compiler/matmul_schedule.h"
 #include "compiler/pointwise_schedule.h"
 #include "compiler/reduction_schedule.h"
@@ -26,6 +27,7 @@ std::vector<FieldRange> ranges_of() {
 }
 
 std::vector<FieldRange> family_ranges(const PlanGroup& group) {
+  if (group.backend == name_of(Backend::Cuda)) return cuda_fields(group.family);
   if (group.family == name_of(Family::Pointwise)) return ranges_of<PointwiseSchedule>();
   if (group.family == name_of(Family::Reduction)) return ranges_of<ReductionSchedule>();
   if (group.family == name_of(Family::Matmul)) return ranges_of<MatmulSchedule>();
@@ -172,11 +174,12 @@ Candidate PlanEditor::apply(const Plan& plan, const Json& changes) const {
     const Compilation after = compile(edited);
     std::vector<Schedule> schedules;
     for (const Step& step : after.steps()) {
-      schedules.push_back(step.kernel ? by_kernel
-                                            .try_emplace(step.kernel->signature(),
-                                                         candidate_schedules(*step.kernel, gpu_)[0])
-                                            .first->second
-                                      : Schedule());
+      schedules.push_back(step.kernel
+                              ? by_kernel
+                                    .try_emplace(step.kernel->signature(),
+                                                 first_schedule_like(plan, *step.kernel, gpu_))
+                                    .first->second
+                              : Schedule());
     }
     edited = after.plan(schedules);
     for (const Json& change : changes) {

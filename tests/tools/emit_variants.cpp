@@ -5,14 +5,17 @@
 // plan, then the random ones. "matmul" and "convolution" fix those methods. Without a graph it
 // prints the known operators.
 // "rewrites" is a list of rules to force, or "chosen" for those that the tuner would time.
+// random_cuda_schedules.h has the keys for the CUDA back end.
 #include <iostream>
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "codegen/cuda_file.h"
 #include "codegen/model_file.h"
 #include "compiler/conv_schedule.h"
 #include "compiler/reduction_schedule.h"
 #include "compiler/unroll.h"
+#include "random_cuda_schedules.h"
 #include "search/tuner_space.h"
 
 namespace ok {
@@ -103,6 +106,7 @@ Json variant_of(const Compilation& compilation, const std::vector<Schedule>& sch
   }
   return {{"plan", plan_to_json(compilation.plan(schedules))},
           {"source", model_file(compilation, schedules)},
+          {"cuda", cuda_file(compilation, schedules)},
           {"jobs", jobs}};
 }
 
@@ -121,7 +125,8 @@ void add_other_schedules(const Compilation& compilation, const std::vector<Sched
 
 Json variants_of(const Json& request) {
   const Graph traced = parse_graph(request.at("graph"));
-  const Gpu gpu = *find_gpu("H100");
+  const Gpu gpu = *find_gpu(request.value("gpu", "H100"));
+  RandomCudaSchedules cuda(request, gpu);
   const Precision precision = parse_precision(request.value("precision", "default"));
   const Json rewrites = request.value("rewrites", Json::array());
   const auto [graph, options] = rewrites == "chosen"
@@ -134,9 +139,9 @@ Json variants_of(const Json& request) {
     for (const NodeOptions& node : options) {
       const char* product = node.has_conv ? "convolution" : "matmul";
       const bool forced = (node.has_matmul || node.has_conv) && request.contains(product);
-      methods.push_back(forced        ? parse_method(request[product].get<std::string>())
-                        : number == 0 ? node.methods[0]
-                                      : plans.method(node));
+      methods.push_back(forced ? parse_method(request[product].get<std::string>())
+                        : number == 0 || request.value("offered", false) ? node.methods[0]
+                                                                         : plans.method(node));
     }
     const Compilation compilation(graph, options, methods, precision);
     std::vector<Schedule> schedules;
@@ -145,6 +150,7 @@ Json variants_of(const Json& request) {
       if (!step.kernel) continue;
       schedules.back() = number == 0 ? candidate_schedules(*step.kernel, gpu)[0]
                                      : plans.schedule(*step.kernel, gpu);
+      schedules.back() = cuda.choose(compilation, step, number).value_or(schedules.back());
     }
     variants.push_back(variant_of(compilation, schedules));
     if (number == 0 && request.value("all_schedules", false))
