@@ -114,7 +114,7 @@ def ok_update_position(best, at, x, col, LARGEST: tl.constexpr):
     else:
         better = x < best
     better = better | ((x != x) & (best == best)) | ((x == best) & (col < at))
-    return tl.where(better, x, best), tl.where(better, col, at)
+    return tl.where(better, x, best), tl.where(better, col.to(at.dtype), at)
 )py",
     R"py(
 @triton.jit

@@ -57,7 +57,7 @@ Accumulator spelled(Reduction reduction, DType dtype, const Kernel& kernel) {
     }
     case Reduction::ArgMax:
     case Reduction::ArgMin: {
-      const DType position = kernel.needs_64_bit_indices() ? DType::I64 : DType::I32;
+      const DType position = kernel.columns > kLargest32BitIndex ? DType::I64 : DType::I32;
       const std::string columns = std::to_string(kernel.columns);
       return {.absent = worst,
               .fields = {{"best", dtype, worst, "{x}"}, {"best_at", position, columns, "col"}},

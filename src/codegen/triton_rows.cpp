@@ -295,16 +295,21 @@ void RowPrinter::store_elements_in_loop() {
   if (!values.empty()) loop(values, true, [&] { store_elements(); });
 }
 
+std::vector<std::string> launch_options(const ReductionSchedule& schedule) {
+  if (schedule.registers == 0) return {};
+  return {fmt::format("maxnreg={}", schedule.registers)};
+}
+
 void add_row_launch(TritonStep& step, const Kernel& kernel, const ReductionSchedule& schedule,
                     const std::string& suffix, bool per_part,
                     const std::function<void(RowPrinter&)>& print) {
   const RowGeometry geometry(kernel, schedule);
-  TritonStep::Launch launch{
+  const TritonStep::Launch launch{
       .suffix = suffix,
       .programs = geometry.row_blocks * (per_part ? geometry.parts : 1),
       .warps = schedule.warps,
+      .options = launch_options(schedule),
       .constants = {{"BLOCK_ROWS", schedule.block_rows}, {"BLOCK_COLS", schedule.block_cols}}};
-  if (schedule.registers > 0) launch.options = {fmt::format("maxnreg={}", schedule.registers)};
   step.add_launch(launch, [&](Writer& out, TritonPrinter&) {
     RowPrinter rows(kernel, schedule, out);
     print(rows);

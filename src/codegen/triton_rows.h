@@ -84,6 +84,7 @@ class RowPrinter {
   std::string tile_;
 };
 
+std::vector<std::string> launch_options(const ReductionSchedule& schedule);
 // A launch with a program for each block of rows or, with `per_part`, for each part of those.
 void add_row_launch(TritonStep& step, const Kernel& kernel, const ReductionSchedule& schedule,
                     const std::string& suffix, bool per_part,

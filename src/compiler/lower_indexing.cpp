@@ -89,7 +89,6 @@ ValueId concatenated(const Site& site, bool on_new_axis) {
     ValueId piece = program.convert(*given, site.result().dtype);
     Shape extents = shape;
     extents[axis] = on_new_axis ? 1 : program[piece].shape.at(axis);
-    if (element_count(program[piece].shape) == 0) throw Refusal{"it uses an empty tensor"};
     piece = padded(site, program.reshape(piece, extents), shape, before, int64_t{0});
     whole = whole ? site.map("where", {program.within(shape, shifted(shape, before), extents),
                                        piece, *whole})
