@@ -100,30 +100,26 @@ ValueId lower_power(const Site& site) {
   return site.map("pow", {base, site.operand("exponent", dtype)});
 }
 
-// The x of `where(x > threshold, x, log1p(exp(x)))`, if tanh is 1 in fp32 from that threshold on.
-std::optional<ValueId> inside_softplus(const Program& program, ValueId id) {
+// The tanh of `where(x > threshold, x, log1p(exp(x)))` is Mish's. As written it takes six times the
+// instructions, which a convolution's tail cannot hide.
+ValueId lower_tanh(const Site& site) {
+  Program& program = site.program;
+  const ValueId self = self_of(site);
   const auto is = [&](ValueId value, std::string_view op) {
     return program[value].kind == Kind::Map && program[value].op->name == op;
   };
   const auto operand = [&](ValueId value, size_t i = 0) { return program[value].operands[i]; };
-  if (program[id].dtype != DType::F32 || !is(id, "where")) return {};
-  const ValueId x = operand(id, 1);
-  const ValueId above = operand(id);
-  const ValueId smooth = operand(id, 2);
-  if (!is(above, "gt") || operand(above) != x || !is(smooth, "log1p") ||
-      !is(operand(smooth), "exp") || operand(operand(smooth)) != x) {
-    return {};
+  if (program[self].dtype != DType::F32 || !is(self, "where")) return site.map("tanh", {self});
+  const ValueId above = operand(self);
+  const ValueId x = operand(self, 1);
+  const ValueId smooth = operand(self, 2);
+  const bool is_softplus = is(above, "gt") && operand(above) == x && is(smooth, "log1p") &&
+                           is(operand(smooth), "exp") && operand(operand(smooth)) == x;
+  if (!is_softplus || program[operand(above, 1)].kind != Kind::Constant ||
+      std::get<double>(program[operand(above, 1)].number) < kTanhIsOneFrom) {
+    return site.map("tanh", {self});
   }
-  const Value& threshold = program[operand(above, 1)];
-  const bool saturates =
-      threshold.kind == Kind::Constant && std::get<double>(threshold.number) >= kTanhIsOneFrom;
-  return saturates ? std::optional(x) : std::nullopt;
-}
-
-// Mish as written takes six times the instructions, which a convolution's tail cannot hide.
-ValueId lower_tanh(const Site& site) {
-  const std::optional<ValueId> x = inside_softplus(site.program, self_of(site));
-  return x ? site.map("tanh_softplus", {*x}) : site.map("tanh", {self_of(site)});
+  return program.map_in_place_of("tanh_softplus", x, {self, above, smooth, operand(smooth)});
 }
 
 // GELU's 1 + erf(x) needs no relative accuracy near x = 0, which is most of erf's cost.
@@ -135,7 +131,7 @@ ValueId lower_add(const Site& site) {
     const Value& one = site.program[second];
     if (erf.kind == Kind::Map && erf.op->name == "erf" && erf.dtype == DType::F32 &&
         one.kind == Kind::Constant && one.number == Number(1.0)) {
-      return site.map("one_plus_erf", {erf.operands[0]});
+      return site.program.map_in_place_of("one_plus_erf", erf.operands[0], {first});
     }
   }
   return site.map("add", {left, right});

@@ -109,6 +109,20 @@ def test_pools_of_other_ranks(tmp_path, rank):
     assert compiled.first.families == ["conv"]
 
 
+@pytest.mark.parametrize(
+    ("x", "w", "settings", "tail"),
+    [
+        ((2, 3, 5, 5), (6, 3, 3, 3), "", "F.max_pool2d(y, 2).softmax(1), y - F.max_pool2d(y, 2)"),
+        ((2, 8, 10, 10), (1, 8, 3, 3), "", "F.max_pool2d(y, 2), F.max_pool2d(y, 2).sum((2, 3))"),
+        ((1, 3, 5, 5), (6, 3, 3, 3), "", "y.amax(1).sum()"),
+        ((1, 4, 2, 2, 2), (4, 4, 16, 2, 2), "stride=(16, 2, 2)", "F.max_pool3d(y, 2)"),
+    ],
+    ids=["one window", "one channel", "one partial result", "a long stride"],
+)
+def test_extents_at_their_limits_under_every_schedule(tmp_path, x, w, settings, tail):
+    convolution(tmp_path, x, w, settings, tail, bool(settings), plans=0, all_schedules=True).check()
+
+
 def test_a_recomputed_convolution_never_stores_its_result(tmp_path):
     compiled = convolution(
         tmp_path,

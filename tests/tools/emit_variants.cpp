@@ -11,6 +11,8 @@
 
 #include "codegen/model_file.h"
 #include "compiler/conv_schedule.h"
+#include "compiler/reduction_schedule.h"
+#include "compiler/unroll.h"
 #include "search/tuner_space.h"
 
 namespace ok {
@@ -48,6 +50,12 @@ class RandomPlans {
         schedule["meet"] = schedule["block_rows"] = 1;
         schedule["splits"] = 8;
       }
+      const ReductionSchedule unrolled{
+          .unroll = pick({1, 1, kernel.columns, kernel.column_shape[0]}), .strip = pick({1, 2, 4})};
+      const bool fits = unrolled.unroll <= 27 && unrolled.unrolls_briefly(kernel) &&
+                        (unrolled.unroll == kernel.columns || can_unroll_partly(kernel));
+      schedule["unroll"] = fits ? unrolled.unroll : 1;
+      schedule["strip"] = unrolled.strip;
     } else if (kernel.family == Family::Matmul) {
       for (const char* block : {"block_m", "block_n", "block_k"})
         schedule[block] = pick({16, 32, 64});
