@@ -1,6 +1,9 @@
 // The form of a reduction that reads a long row once. Each of the row's programs keeps a block in
 // registers, writes its partial results, and waits until the others have written theirs.
 //
+// With a lag, a program folds one block and then finishes an earlier one, which it reads again from
+// L2. That block's row is normally complete by then, so nobody waits.
+//
 // A partial result is its own flag: an earlier launch fills them all with a NaN that arithmetic
 // does not produce. So there is no atomic or fence, and results repeat bit for bit.
 #include <fmt/format.h>
@@ -31,23 +34,30 @@ void add_clearing(TritonStep& step, const Kernel& kernel, int64_t partials) {
       });
 }
 
-// With a lane for each thread, all threads agree on when the wait ends.
+void look_at_partials(RowPrinter& rows) {
+  std::vector<std::string> tests;
+  for (const Accumulator& accumulator : rows.accumulators) {
+    for (const AccumulatorField& field : accumulator.fields) {
+      rows.load_partials(field.name + "_seen", field, rows.printer.mask({"parts"}), true);
+      tests.push_back(fmt::format("ok_is_awaited({}_seen)", field.name));
+    }
+  }
+  rows.out.line("missing = {}", joined(tests, " | "));
+}
+
+// Each thread has a lane of its own, so no two can have seen different values of one result.
 void await_partials(RowPrinter& rows, int64_t threads) {
   Writer& out = rows.out;
   rows.define_parts(std::max(power_of_two_above(rows.geometry.parts), threads));
-  out.line("awaited = 1");
-  out.line("looks = 0");
+  const auto look = [&] {
+    look_at_partials(rows);
+    out.line("awaited = tl.max(missing.to(tl.int32), 0)");
+  };
+  look();
+  out.line("looks = 1");
   out.line("while (awaited > 0) & (looks < ok_patience):");
   out.indented([&] {
-    std::vector<std::string> tests;
-    for (const Accumulator& accumulator : rows.accumulators) {
-      for (const AccumulatorField& field : accumulator.fields) {
-        rows.load_partials(field.name + "_seen", field, rows.printer.mask({"parts"}), true);
-        tests.push_back(fmt::format("ok_is_awaited({}_seen)", field.name));
-      }
-    }
-    out.line("missing = {}", joined(tests, " | "));
-    out.line("awaited = tl.max(missing.to(tl.int32), 0)");
+    look();
     out.line("looks += 1");
   });
 }
@@ -90,7 +100,7 @@ void publish(RowPrinter& rows, const std::string& part) {
 
 // Nothing promises that a row's programs run at the same time, so one that has waited too long
 // computes every part itself. It then loads its own block again, so as never to hold two.
-void print_meeting(RowPrinter& rows, int64_t threads) {
+void print_meeting(RowPrinter& rows, const ReductionSchedule& schedule) {
   Writer& out = rows.out;
   TritonPrinter& printer = rows.printer;
   const int64_t parts = rows.geometry.parts;
@@ -99,12 +109,23 @@ void print_meeting(RowPrinter& rows, int64_t threads) {
     define_whole_block(rows, "part");
     for (const auto& [id, name] : held) out.line("{} = {}", name, printer.value(id));
   };
-  rows.define_part();
+  if (schedule.lag == 0) {
+    rows.define_part("tl.program_id(0)");
+  } else {
+    // The first and last programs have only one of their two jobs, and repeat another's.
+    rows.define_part(fmt::format("tl.minimum(tl.program_id(0), {})", rows.kernel.rows * parts - 1));
+    printer.set_eviction("evict_last");
+  }
   printer.scoped([&] {
     load_block();
     publish(rows, "part");
   });
-  await_partials(rows, threads);
+  if (schedule.lag > 0) {
+    rows.define_part(fmt::format("tl.maximum(tl.program_id(0) - {}, 0)", schedule.lag));
+    printer.set_eviction("evict_first");
+    printer.scoped(load_block);
+  }
+  await_partials(rows, 32 * schedule.warps);
   out.line("if awaited > 0:");
   out.indented([&] {
     out.line("for other in range({}):", parts);
@@ -115,14 +136,14 @@ void print_meeting(RowPrinter& rows, int64_t threads) {
       });
     });
     out.line("tl.debug_barrier()");
+    look_at_partials(rows);
     printer.scoped(load_block);
   });
   for (const auto& [id, name] : held) printer.define(id, name);
   define_whole_block(rows, "part");
-  rows.define_parts(power_of_two_above(parts));
   for (const Accumulator& accumulator : rows.accumulators) {
     for (const AccumulatorField& field : accumulator.fields) {
-      rows.load_partials(field.name, field, printer.mask({"parts"}), true);
+      out.line("{0} = {0}_seen", field.name);
     }
     rows.fold(accumulator);
   }
@@ -137,7 +158,7 @@ void emit_meeting(TritonStep& step, const Kernel& kernel, const ReductionSchedul
   // Triton's interpreter runs one program at a time, so waiting there is in vain.
   step.add_argument("ok_patience", fmt::format("2 if device.type == \"cpu\" else {}", kPatience));
   add_row_launch(step, kernel, schedule, "", true,
-                 [&](RowPrinter& rows) { print_meeting(rows, 32 * schedule.warps); });
+                 [&](RowPrinter& rows) { print_meeting(rows, schedule); });
 }
 
 }  // namespace ok

@@ -39,7 +39,7 @@ void print_looped(RowPrinter& rows) {
 }
 
 void print_split_pass(RowPrinter& rows, int pass) {
-  rows.define_part();
+  rows.define_part("tl.program_id(0)");
   rows.fold_partials(pass, true);
   rows.accumulate(pass);
   for (const Accumulator* accumulator : rows.in_pass(pass))
@@ -49,7 +49,7 @@ void print_split_pass(RowPrinter& rows, int pass) {
 void print_split_finish(RowPrinter& rows) {
   const bool has_part = rows.kernel.stores_elements();
   if (has_part) {
-    rows.define_part(true);
+    rows.define_part_backwards();
   } else {
     rows.define_rows();
   }
@@ -85,7 +85,7 @@ void emit_spread_finish(TritonStep& step, const Kernel& kernel, const ReductionS
   small.block_cols = std::min(kStreamingBlock / small.block_rows, schedule.block_cols);
   small.splits = ceil_divide(kernel.columns, small.block_cols);
   add_row_launch(step, kernel, small, "_finish", true, [&](RowPrinter& rows) {
-    rows.define_part(true);
+    rows.define_part_backwards();
     rows.define_columns("part * BLOCK_COLS");
     for (const AccumulatorField& field : fields) {
       rows.out.line("{0} = tl.load(ok_folded_{0}_ptr + row{1})", field.name,

@@ -73,10 +73,11 @@ void RowPrinter::define_rows(const std::string& block) {
                        kernel.rows, geometry.ragged_rows);
 }
 
-void RowPrinter::define_part(bool backwards) {
-  std::string program = "tl.program_id(0)";
-  if (backwards)
-    program = fmt::format("{} - {}", geometry.row_blocks * geometry.parts - 1, program);
+void RowPrinter::define_part_backwards() {
+  define_part(fmt::format("{} - tl.program_id(0)", geometry.row_blocks * geometry.parts - 1));
+}
+
+void RowPrinter::define_part(const std::string& program) {
   out.line("program = {}", printer.widened(program));
   if (geometry.parts_adjacent) {
     out.line("part = program % {}", geometry.parts);
@@ -306,7 +307,8 @@ void add_row_launch(TritonStep& step, const Kernel& kernel, const ReductionSched
   const RowGeometry geometry(kernel, schedule);
   const TritonStep::Launch launch{
       .suffix = suffix,
-      .programs = geometry.row_blocks * (per_part ? geometry.parts : 1),
+      .programs = geometry.row_blocks * (per_part ? geometry.parts : 1) +
+                  (schedule.meets(kernel) ? schedule.lag : 0),
       .warps = schedule.warps,
       .options = launch_options(schedule),
       .constants = {{"BLOCK_ROWS", schedule.block_rows}, {"BLOCK_COLS", schedule.block_cols}}};

@@ -45,8 +45,10 @@ class RowPrinter {
   std::set<ExprId> inputs_of_pass(int pass) const;
 
   void define_rows();
-  // Defines `part` and the rows. Going backwards starts with what the last launch left in L2.
-  void define_part(bool backwards = false);
+  // Defines `part` and the rows, for the program of this number.
+  void define_part(const std::string& program);
+  // Going backwards starts with what the last launch left in L2.
+  void define_part_backwards();
   void define_columns(const std::string& start);
   void define_parts(int64_t block);
   std::string constant_tile(const std::string& value, DType dtype) const;

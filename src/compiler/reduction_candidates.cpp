@@ -99,20 +99,27 @@ class Chooser {
     schedules_.push_back(schedule);
   }
 
-  // All programs of a row must fit on the GPU together, with room to start on the next row.
-  void meeting(int64_t block, int64_t warps) {
+  // All programs of a row must fit on the GPU together. With `slack_bytes`, the row and that much
+  // more must instead stay in L2, beside what is written meanwhile.
+  void meeting(int64_t block, int64_t warps, int64_t slack_bytes = 0) {
     ReductionSchedule schedule{.block_cols = block,
                                .warps = warps,
                                .splits = ceil_divide(kernel_.columns, block),
                                .meet = 1};
-    const int64_t tensors = ceil_divide(elements_loaded() - kernel_.columns * kernel_.rows / 2,
-                                        kernel_.columns * kernel_.rows);
-    // Without vectors, each element has a mask of its own, and some have an address.
-    const int64_t besides = kMeetingRegisters + (kernel_.columns % 4 == 0 ? 0 : 16);
-    if (tensors <= 1) schedule.registers = block / (32 * warps) + besides;
-    if (schedule.meets(kernel_) && schedule.splits <= 2 * gpu_.multiprocessors) {
-      schedules_.push_back(schedule);
+    const int64_t elements = kernel_.rows * kernel_.columns;
+    if (2 * elements_loaded() < 3 * elements) {
+      schedule.registers = block / (32 * warps) + kMeetingRegisters;
     }
+    bool fits = schedule.splits <= gpu_.multiprocessors;
+    if (slack_bytes > 0) {
+      const int64_t block_bytes =
+          std::max<int64_t>(kernel_.bytes_moved() / 2 / elements, 1) * block;
+      schedule.lag = schedule.splits + slack_bytes / block_bytes;
+      fits =
+          schedule.lag * block_bytes <= gpu_.l2_bytes / 3 && kernel_.bytes_moved() > gpu_.l2_bytes;
+    }
+    if (fits && schedule.meets(kernel_) && schedule.splits <= kMostPartialsPerProgram)
+      schedules_.push_back(schedule);
   }
 
   int64_t elements_loaded() const {
@@ -160,7 +167,7 @@ class Chooser {
     const int64_t waves = kernel_.rows < gpu_.multiprocessors ? 8 : 0;
     looped(1, 4096, 16, waves);
     looped(1, 2048, 16, waves);
-    looped(1, 8192, 16, 0);
+    if (waves > 0) looped(1, 8192, 16, 0);
     if (kernel_.rows >= 32 * gpu_.multiprocessors) looped(1, 512, 16, 0);
     resident(1, 32);
   }
@@ -171,22 +178,22 @@ class Chooser {
       resident(1, 16);
       resident(1, 32);
       looped(1, 2048, 8, kLeastWaves);
-      if (rereads) meeting(4096, 4);
+      if (rereads) meeting(8192, 4);
       return;
     }
-    looped(1, 4096, 8, 16);
-    looped(1, 2048, 16, 32).spread = 0;
-    const size_t before = schedules_.size();
+    looped(1, 2048, 8, 128);
+    looped(1, 2048, 16, 32);
     if (rereads) {
-      meeting(8192, 8);
-      meeting(4096, 4);
+      meeting(8192, 8, gpu_.l2_bytes / 8);
+      meeting(4096, 4, gpu_.l2_bytes / 16);
+      meeting(16384, 4);
       meeting(16384, 8);
     }
-    if (schedules_.size() == before) looped(1, 2048, 8, 128);
+    if (schedules_.size() < 4) looped(1, 4096, 8, 16);
     if (kernel_.rows < gpu_.multiprocessors) return;
     // One program to a multiprocessor keeps few rows in flight, so a second pass finds them in L2.
-    looped(1, 8192, 8, kLeastWaves);
-    if (rereads && schedules_.size() < 6) looped(1, 16384, 16, 1);
+    if (rereads) looped(1, 16384, 16, 1);
+    if (schedules_.size() < 7) looped(1, 8192, 8, kLeastWaves);
   }
 
   void along_contiguous_rows() {
@@ -198,13 +205,13 @@ class Chooser {
     }
     if (kernel_.has_scan()) {
       looped(32, 2048, 16, 1);
-      looped(128, 2048, 16, 1);
+      looped(64, 1024, 32, 1);
       looped(128, 1024, 32, 0);
       looped(256, 1024, 16, 8);
       return;
     }
     looped(64, 2048, 8, 8);
-    looped(256, 2048, 8, 8);
+    looped(256, 8192, 32, 8);
     looped(32, 4096, 16, 1);
     looped(128, 4096, 16, 16);
     looped(128, 8192, 16, 16);

@@ -15,7 +15,7 @@ constexpr int64_t kMostUnrolledExpressions = 1 << 12;
 }  // namespace
 
 std::span<const Field<ReductionSchedule>> ReductionSchedule::fields() {
-  static constexpr std::array<Field<ReductionSchedule>, 9> kFields{{
+  static constexpr std::array<Field<ReductionSchedule>, 10> kFields{{
       {&ReductionSchedule::block_rows, {"block_rows", 1, kLargestBlock, true}},
       {&ReductionSchedule::block_cols, {"block_cols", 1, kLargestBlock, true}},
       {&ReductionSchedule::warps, {"warps", 1, 32, true}},
@@ -24,6 +24,7 @@ std::span<const Field<ReductionSchedule>> ReductionSchedule::fields() {
       {&ReductionSchedule::strip, {"strip", 1, 16, false}, true},
       {&ReductionSchedule::spread, {"spread", 0, 1, false}, true},
       {&ReductionSchedule::meet, {"meet", 0, 1, false}, true},
+      {&ReductionSchedule::lag, {"lag", 0, 1 << 16, false}, true},
       {&ReductionSchedule::registers, {"registers", 0, 255, false}, true},
   }};
   return kFields;

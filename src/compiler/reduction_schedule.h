@@ -24,6 +24,8 @@ struct ReductionSchedule {
   // The programs of a split row keep their blocks in registers and wait for each other's partial
   // results, so the row is read once. It takes effect where `meets` holds.
   int64_t meet = 0;
+  // A meeting's program finishes the block of this many programs earlier, and not its own.
+  int64_t lag = 0;
   int64_t registers = 0;  // a cap for each thread, or 0
 
   static std::span<const Field<ReductionSchedule>> fields();

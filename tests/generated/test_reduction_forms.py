@@ -9,7 +9,7 @@ def variants_with(result, text):
     return chosen
 
 
-@pytest.mark.parametrize("form", ["ok_patience", "ok_folded"])
+@pytest.mark.parametrize("form", ["ok_patience", "tl.maximum(tl.program_id(0)", "ok_folded"])
 @pytest.mark.parametrize(
     ("forward", "init"),
     [
@@ -20,7 +20,7 @@ def variants_with(result, text):
     ],
 )
 def test_split_rows_are_finished_in_each_way(compiled, form, forward, init):
-    result = compiled(forward, {"x": "1 + torch.randn(2, 4, 7, 9)"}, init, random_plans=30)
+    result = compiled(forward, {"x": "1 + torch.randn(2, 4, 7, 9)"}, init, random_plans=60)
     result.variants = variants_with(result, form)[:2]
     result.check().variants[0].compile_for(90)
 
