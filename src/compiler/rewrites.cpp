@@ -39,6 +39,8 @@ constexpr auto kRules = std::to_array<RewriteRule>({
      "a reduction over one element is that element"},
     {"drop-unused-indices", drop_unused_indices, Use::IfCheaper,
      "indices that nothing reads are not computed"},
+    {"drop-unread-part", drop_unread_part, Use::IfCheaper,
+     "only the slice of the matmul or convolution that is read is computed"},
     {"merge-reductions", merge_reductions, Use::IfCheaper, "two reductions or pools become one"},
     {"sum-before-product", sum_before_product, Use::IfCheaper,
      "the sum is taken before the matmul, convolution or norm that it followed"},

@@ -20,6 +20,7 @@ RULES = [
     "merge-reductions",
     "drop-unit-reduction",
     "drop-unused-indices",
+    "drop-unread-part",
     "channels-last",
 ]
 
@@ -48,7 +49,7 @@ class RandomChain:
             names = {name: torch.ones(shape, device="cpu") for name, shape in self.shapes.items()}
             try:
                 exec("\n".join([*self.lines, line]), {"torch": torch, "F": F}, names)
-            except (RuntimeError, ValueError):
+            except (RuntimeError, ValueError, IndexError):
                 continue
             if names["y"].numel() and names["y"].dim():
                 self.shape = list(names["y"].shape)
@@ -109,6 +110,7 @@ class RandomChain:
                 f"y.permute({self.random.sample(axes, k=len(axes))})",
                 f"y.flatten({self.random.choice(axes)})",
                 f"y.unflatten({self.random.choice(axes)}, (-1, 2))",
+                f"y[{':, ' * self.random.choice(axes)}{self.random.choice(['1:', '::2', '-1'])}]",
                 f"y.unsqueeze({self.random.choice(axes)})",
             ]
         )

@@ -10,6 +10,7 @@ EXTREME = "extreme-before-monotonic"
 MERGE = "merge-reductions"
 UNIT = "drop-unit-reduction"
 INDICES = "drop-unused-indices"
+UNREAD = "drop-unread-part"
 SCAN = "identity-into-scan"
 TILES = "skip-masked-tiles"
 LAYOUT = "channels-last"
@@ -76,6 +77,7 @@ FIRES = [
     (SUM, f"{RUNNING.format(CONV)}.mean((2, 3))"),
     (SUM, f"F.avg_pool2d(self.bn({CONV} + 5), 2)"),
     (SUM, f"self.gn({CONV}.tanh()).mean((1, 2))"),
+    (SUM, f"y = self.bn({CONV}[..., :9])\n(y @ y).sum(3)"),
     (BOX, f"F.avg_pool2d({CONV}, (2, 3))"),
     (FOLD, f"({CONV} + s) * s / -3"),
     (FOLD, RUNNING.format("F.conv_transpose2d(x, t, groups=2)")),
@@ -95,6 +97,10 @@ FIRES = [
     (UNIT, "x.sum(1, keepdim=True).logsumexp(1).sin()"),
     (UNIT, "x.unsqueeze(0).max(0).values"),
     (INDICES, "x.min(1).values"),
+    (UNREAD, "(F.linear(x, m, v) * c)[:, -1].mT"),
+    (UNREAD, "(x @ p)[..., 1:, ::2].tanh()"),
+    (UNREAD, "F.linear(a, m, v)[:, -5:-1]"),
+    (UNREAD, "(F.conv_transpose2d(x, t, b[:3]) - s[3:])[1:, 2]"),
     (SCAN, "torch.cat([torch.zeros_like(a[:, :1]), a[:, :-1].cumsum(1)], 1)"),
     (SCAN, "F.pad(a.cumprod(0), (0, 0, 2, 0), value=1.0)"),
     (LAYOUT, f"F.conv_transpose2d({CONV}.relu(), w, stride=2)"),
@@ -134,6 +140,10 @@ MUST_NOT = [
     (UNIT, "x.unsqueeze(0).var(0, correction=0)"),
     (UNIT, "F.max_pool2d(x, 3, 1, 1)"),
     (INDICES, "tuple(x.min(1))"),
+    (UNREAD, "y = a @ m.T\ny[:3], y[3:]"),
+    (UNREAD, f"self.bn({CONV})[0]"),
+    (UNREAD, "F.conv2d(x, g, groups=2)[:, 1:3]"),
+    (UNREAD, "(a @ m.T)[2].as_strided((4,), (1,), 0)"),
     (SCAN, "torch.cat([a.cumsum(1), torch.zeros_like(a)], 1)"),
     (SCAN, "torch.cat([torch.zeros_like(a), a.cumsum(0)], 1)"),
     (SCAN, "torch.cat([torch.zeros_like(a), a.cumprod(1)], 1)"),
@@ -235,6 +245,7 @@ def test_a_rewritten_convolution_never_writes_its_whole_result(rewritten, forwar
         ("F.avg_pool2d(F.conv2d(x, w), 2)", {"x": (64, 900, 32, 32), "w": (900, 900, 3, 3)}, [BOX]),
         (f"({CONV} * s).sum(1)", {"x": (8, 4, 64, 64)}, [FOLD, SUM]),
         ("F.max_pool2d(x.tanh(), 4)", {"x": (8, 4, 64, 64)}, [EXTREME]),
+        ("F.linear(a, m)[-1]", {"a": (512, 900), "m": (700, 900)}, [UNREAD]),
         ("(x * 2).amax(3)", {"x": (8, 4, 64, 64)}, []),
         ("(q @ k).triu()", {"q": (1024, 64), "k": (64, 1024)}, [TILES]),
         ("(q @ k).triu(-800)", {"q": (1024, 64), "k": (64, 1024)}, []),

@@ -14,10 +14,11 @@ namespace {
 // Up to this many terms a product's time is its launch, and the reduction family's is the shortest.
 constexpr int64_t kMostTermsOfSmallProduct = int64_t{1} << 22;
 
-void for_each_tensor(Argument& argument, const std::function<void(std::string&)>& visit) {
+// For a constant argument or another.
+void for_each_tensor(auto& argument, const auto& visit) {
   if (auto* tensor = std::get_if<TensorName>(&argument.value)) visit(tensor->name);
   if (auto* items = std::get_if<std::vector<Argument>>(&argument.value)) {
-    for (Argument& item : *items) for_each_tensor(item, visit);
+    for (auto& item : *items) for_each_tensor(item, visit);
   }
 }
 
@@ -92,7 +93,10 @@ GraphIndex::GraphIndex(const Graph& graph) : final_(graph.outputs.begin(), graph
   for (const Mutation& mutation : graph.mutations) final_.insert(mutation.value);
   for (const GraphInput& input : graph.inputs) tensors_[input.tensor.name] = &input.tensor;
   for (const Node& node : graph.nodes) {
-    for (const std::string& name : node.reads) ++readers_[name];
+    sees_storage_ |= node.op.starts_with("aten.as_strided");
+    for (const auto& [parameter, argument] : node.arguments) {
+      for_each_tensor(argument, [&](const std::string& name) { ++readers_[name]; });
+    }
     for (const auto& result : node.results) {
       if (!result) continue;
       tensors_[result->name] = &*result;
@@ -366,6 +370,19 @@ Tensor GraphBuilder::expand(const Tensor& tensor, const Shape& shape) {
   return view("expand", {{"size", list_of(shape)}}, base, shape, strides);
 }
 
+Tensor GraphBuilder::slice(const Tensor& tensor, size_t axis, const Slice& slice) {
+  Shape shape = tensor.shape;
+  Shape strides = tensor.strides;
+  shape[axis] = slice.count;
+  strides[axis] *= slice.step;
+  return view("slice.Tensor",
+              {{"dim", {static_cast<int64_t>(axis)}},
+               {"start", {slice.start}},
+               {"end", {slice.start + (slice.count - 1) * slice.step + 1}},
+               {"step", {slice.step}}},
+              tensor, shape, strides);
+}
+
 Tensor GraphBuilder::pad(const Tensor& tensor, const Shape& before, const Shape& after) {
   Tensor cut = tensor;
   Shape padded = tensor.shape;
@@ -377,14 +394,7 @@ Tensor GraphBuilder::pad(const Tensor& tensor, const Shape& before, const Shape&
     const int64_t start = std::max<int64_t>(-before[axis], 0);
     const int64_t end = tensor.shape[axis] + std::min<int64_t>(after[axis], 0);
     if (end - start == tensor.shape[axis]) continue;
-    Shape shape = cut.shape;
-    shape[axis] = end - start;
-    cut = view("slice.Tensor",
-               {{"dim", {static_cast<int64_t>(axis)}},
-                {"start", {start}},
-                {"end", {end}},
-                {"step", {int64_t{1}}}},
-               cut, shape, cut.strides);
+    cut = slice(cut, axis, {start, end - start});
   }
   if (cut.shape == padded) return cut;
   return call("constant_pad_nd",

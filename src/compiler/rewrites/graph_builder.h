@@ -21,10 +21,12 @@ class GraphIndex {
   bool has(const std::string& name) const { return tensors_.contains(name); }
   // Null for an input, and for a tensor that the graph lacks.
   const Node* producer(const std::string& name) const;
-  // The node whose first result it is, if one node reads it and the caller does not.
+  // The node whose first result it is, if one argument of one node reads it and nothing else.
   const Node* sole_producer(const Tensor& tensor) const;
   bool is_read_by_a_node(const std::string& name) const { return readers_.contains(name); }
   bool is_used(const std::string& name) const;
+  // Whether any node can reach past a view, into the memory around it.
+  bool sees_storage() const { return sees_storage_; }
   // The node's argument, if it is a tensor that a kernel could read.
   std::optional<Tensor> operand(const Node& node, const std::string& argument) const;
 
@@ -33,6 +35,7 @@ class GraphIndex {
   std::map<std::string, const Node*> producers_;
   std::map<std::string, int> readers_;
   std::set<std::string> final_;
+  bool sees_storage_ = false;
 };
 
 // Throws InternalError if the node has no such result.
@@ -43,6 +46,12 @@ using Arguments = std::map<std::string, Argument>;
 
 Argument argument_of(const Operand& operand);
 Argument list_of(const std::vector<int64_t>& values);
+
+struct Slice {
+  int64_t start = 0;
+  int64_t count = 1;
+  int64_t step = 1;
+};
 
 class GraphBuilder {
  public:
@@ -85,6 +94,7 @@ class GraphBuilder {
   Tensor along_channels(const Tensor& vector, size_t rank);
   Tensor permute(const Tensor& tensor, const Axes& order);
   Tensor expand(const Tensor& tensor, const Shape& shape);
+  Tensor slice(const Tensor& tensor, size_t axis, const Slice& slice);
   // Adds zeros before and after each axis, or cuts it where the number is negative.
   Tensor pad(const Tensor& tensor, const Shape& before, const Shape& after);
 

@@ -285,7 +285,8 @@ std::optional<Pooling> pooling_of(const GraphIndex& graph, const Node& node) {
       {averaged, axes_in_name(node, ".max_pool"), axes_in_name(node, ".adaptive_max_pool")});
   if (axes == 0 && !is_one_of(node, {"sum", "mean", "amax", "max", "amin", "min"})) return {};
   const auto input = graph.operand(node, "self");
-  if (!input || input->shape.empty() || !agree(*input, result_of(node), {}) ||
+  if (!input || input->shape.empty() || element_count(result_of(node).shape) == 0 ||
+      !agree(*input, result_of(node), {}) ||
       (node.results.size() > 1 && graph.is_used(result_of(node, 1).name))) {
     return {};
   }

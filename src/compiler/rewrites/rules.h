@@ -14,6 +14,7 @@ bool extreme_before_monotonic(GraphBuilder& builder, const Node& site);
 bool merge_reductions(GraphBuilder& builder, const Node& site);
 bool drop_unit_reduction(GraphBuilder& builder, const Node& site);
 bool drop_unused_indices(GraphBuilder& builder, const Node& site);
+bool drop_unread_part(GraphBuilder& builder, const Node& site);
 bool identity_into_scan(GraphBuilder& builder, const Node& site);
 bool skip_masked_tiles(GraphBuilder& builder, const Node& site);
 bool channels_last(GraphBuilder& builder, const Node& site);
