@@ -11,9 +11,7 @@
 namespace ok {
 namespace {
 
-using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::IsEmpty;
+using testing::ElementsAre, testing::HasSubstr, testing::IsEmpty;
 
 Tensor dense(const std::string& name, const Shape& shape) {
   return {

@@ -79,6 +79,7 @@ FIRES = [
     (SUM, f"self.gn({CONV}.tanh()).mean((1, 2))"),
     (SUM, f"y = self.bn({CONV}[..., :9])\n(y @ y).sum(3)"),
     (BOX, f"F.avg_pool2d({CONV}, (2, 3))"),
+    (BOX, "F.avg_pool2d(F.conv2d(x, w[:, :, :1], b, padding=1, dilation=2), (3, 4))"),
     (FOLD, f"({CONV} + s) * s / -3"),
     (FOLD, RUNNING.format("F.conv_transpose2d(x, t, groups=2)")),
     (FOLD, "(1 - F.linear(a, m)) * v"),
@@ -209,6 +210,14 @@ def test_a_sum_of_halves_is_taken_in_fp32(rewritten):
     )
     assert rules_of(result) == [SUM]
     result.check()
+
+
+def test_a_pool_after_a_pointwise_convolution_only_changes_places(rewritten):
+    result = rewritten(BOX, "F.avg_pool2d(F.conv2d(x, w[:, :, :1, :1]), 2)", 0)
+    assert "stride=[1, 1]" in next(
+        line for line in result.first.source.split("\n") if "aten.conv2d" in line
+    )
+    result.check(close_enough)
 
 
 def test_a_mean_of_a_convolution_reads_its_input_in_one_kernel(rewritten):

@@ -186,8 +186,12 @@ class ConvolutionAverager {
     Windows boxes = each_of(padded.shape);
     for (const int axis : pooled) {
       const Window window = std::exchange(windows_[axis], Window::each_of(windows_[axis].count));
-      boxes[axis] = {window.size, 1, padded.shape[axis] - window.size + 1};
-      now_.stride[axis - 2] = window.stride;
+      // Only the boxes that a tap reads: for a single tap, the pool itself.
+      int64_t& dilation = now_.dilation[axis - 2];
+      const int64_t step = std::gcd(window.stride, now_.weight.shape[axis] > 1 ? dilation : 0);
+      boxes[axis] = {window.size, step, (padded.shape[axis] - window.size) / step + 1};
+      now_.stride[axis - 2] = window.stride / step;
+      dilation = std::max<int64_t>(dilation / step, 1);
     }
     now_.input = average(builder_, padded, boxes);
     return sums_input_ = true;
