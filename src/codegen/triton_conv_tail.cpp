@@ -95,12 +95,14 @@ class ConvTailBody {
         step_.conv.filters % block == 0 ? "" : bounds_check(filter, step_.conv.filters));
   }
 
+  bool has_channel_per_thread() const {
+    return step_.schedule.block_channels >= kWarpThreads * step_.schedule.warps;
+  }
+
   // A load of an element for every thread has a layout of its own, and Triton gives the tail that
   // of whichever comes last, the load or the product. In the load's, reducing is many times slower.
   void load_ahead() {
-    if (step_.core.reductions.empty() ||
-        step_.schedule.block_channels < kWarpThreads * step_.schedule.warps)
-      return;
+    if (step_.core.reductions.empty() || !has_channel_per_thread()) return;
     const std::set<std::string> known = tiling_.spans_images
                                             ? std::set<std::string>{"channel"}
                                             : std::set<std::string>{"batch", "channel"};
@@ -109,6 +111,7 @@ class ConvTailBody {
       if (expr.kind == ExprKind::Load && expr.varies_with.contains("channel") &&
           std::ranges::includes(known, expr.varies_with)) {
         printer_.value(static_cast<ExprId>(i));
+        loaded_ahead_ = true;
       }
     }
   }
@@ -203,8 +206,14 @@ class ConvTailBody {
     }
     fold(accumulator, shape, parts, mask);
     if (reduction.scope == TileScope::Images) return store_partials(accumulator, reduction, result);
+    // With no load to follow, Triton would give the whole tile the reshaped result's layout, which
+    // holds each element many times, and take minutes to compile that.
+    const std::string reshaped =
+        over_channels && has_channel_per_thread() && !loaded_ahead_
+            ? python_tuple({result[0], result[1], result[3]}) + "[:, :, None, :]"
+            : python_tuple(result);
     for (const auto& [id, field] : accumulator.results) {
-      out_.line("{0} = {0}.reshape{1}", accumulator.fields[field].name, python_tuple(result));
+      out_.line("{0} = {0}.reshape{1}", accumulator.fields[field].name, reshaped);
       printer_.define(id, accumulator.fields[field].name);
     }
   }
@@ -256,6 +265,7 @@ class ConvTailBody {
   Writer& out_;
   TritonPrinter& printer_;
   std::array<Level, 2> levels_;
+  bool loaded_ahead_ = false;
 };
 
 // Folds a block at a time, and then the blocks' results, in a fixed order so that results repeat.

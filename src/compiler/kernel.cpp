@@ -99,7 +99,8 @@ class KernelBuilder {
   ExprId reduce_in_tile(const Value& value, const TileReduction& reduction) {
     const ExprId body =
         guarded({}, reduction.source, fusion_.groups[group_].placed.at(reduction.source));
-    std::set<std::string> kept{"row", "of " + reduction.line.text()};
+    std::set<std::string> kept{
+        "row", fmt::format("of {} {} {}", reduction.line.text(), reduction.rows, reduction.lines)};
     if (reduction.scope == TileScope::Window)
       kept = tile_variables(
           true, kernel_.exprs[body].varies_with.contains("channel") || reduction.has_channels);

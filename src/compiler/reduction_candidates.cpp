@@ -11,6 +11,8 @@ constexpr int64_t kLargestResidentBlock = 1 << 15;
 constexpr int64_t kLeastWaves = 2;
 // The longest row that one lane takes.
 constexpr int64_t kLongestUnrolledRow = 64;
+// Triton takes up to a minute over twice as many, and longer where stores depend on them all.
+constexpr int64_t kMostUnrolledAccesses = 128;
 // Loads that a thread of an unrolled kernel should have in flight.
 constexpr int64_t kLoadsPerThread = 32;
 // Registers that a meeting needs besides its block.
@@ -71,6 +73,13 @@ class Chooser {
   void unrolled(int64_t strip) {
     ReductionSchedule schedule{.block_cols = 1, .unroll = kernel_.columns, .strip = strip};
     if (kernel_.columns > kLongestUnrolledRow || !schedule.unrolls_briefly(kernel_)) return;
+    const auto along_the_row = std::ranges::count_if(kernel_.accesses(), [](const auto& access) {
+      return access.first.variables().contains("col");
+    });
+    const int64_t accesses =
+        along_the_row * kernel_.columns * (strip > 1 && !rows_overlap() ? strip : 1);
+    if (accesses > (kernel_.stores_elements() ? kMostUnrolledAccesses / 2 : kMostUnrolledAccesses))
+      return;
     const int64_t per_thread = std::clamp<int64_t>(kLoadsPerThread / (all_columns_ * strip), 1, 4);
     schedule.block_rows = std::min(32 * schedule.warps * per_thread, all_rows_);
     schedules_.push_back(schedule);

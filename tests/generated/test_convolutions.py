@@ -31,7 +31,10 @@ def random_geometry(seed):
 
     taps, stride, dilation = each(1, 2, 3, 3, 4), each(1, 1, 2, 2, 3), each(1, 1, 1, 2, 3)
     padding = tuple(draw.randint(0, t - 1) for t in taps)
-    size = [(t - 1) * d + draw.randint(1, 24 // rank**2 + 1) for t, d in zip(taps, dilation, strict=True)]
+    size = [
+        (t - 1) * d + draw.randint(1, 24 // rank**2 + 1)
+        for t, d in zip(taps, dilation, strict=True)
+    ]
     features, filters = draw.choice([1, 2, 3, 8, 17]), draw.choice([1, 2, 5, 16, 20])
     settings = f"{stride=}, {padding=}, {dilation=}, {groups=}"
     if transposed:
@@ -54,6 +57,7 @@ def test_named_padding_of_one_image(tmp_path, padding):
     assert compiled.first.families == ["conv"]
 
 
+SUMS_OF_ONE_VALUE = "m = y.amax(1, keepdim=True)\nm.sum((2, 3)), m.expand_as(y).sum((2, 3))"
 TAILS = {
     "scalar work": ("torch.tanh(y * 0.1 + b[:, None, None])", 1),
     "mish": ("F.mish(y * 8), y.sigmoid()", 1),
@@ -79,7 +83,10 @@ TAILS = {
     "an odd pool stays apart": ("F.max_pool2d(y, 3)", 2),
     "an overlapping pool stays apart": ("F.max_pool2d(y, 2, 1)", 2),
     "a sum of rows stays apart": ("y.relu().sum(2)", 2),
-    "an index stays apart": ("(y + torch.arange(6, device=y.device)[:, None, None] / 1024).argmax(1)", 2),
+    "an index stays apart": (
+        "(y + torch.arange(6, device=y.device)[:, None, None] / 1024).argmax(1)",
+        2,
+    ),
 }
 
 
@@ -115,9 +122,10 @@ def test_pools_of_other_ranks(tmp_path, rank):
         ((2, 3, 5, 5), (6, 3, 3, 3), "", "F.max_pool2d(y, 2).softmax(1), y - F.max_pool2d(y, 2)"),
         ((2, 8, 10, 10), (1, 8, 3, 3), "", "F.max_pool2d(y, 2), F.max_pool2d(y, 2).sum((2, 3))"),
         ((1, 3, 5, 5), (6, 3, 3, 3), "", "y.amax(1).sum()"),
+        ((2, 6, 6, 6), (6, 6, 3, 3), "", SUMS_OF_ONE_VALUE),
         ((1, 4, 2, 2, 2), (4, 4, 16, 2, 2), "stride=(16, 2, 2)", "F.max_pool3d(y, 2)"),
     ],
-    ids=["one window", "one channel", "one partial result", "a long stride"],
+    ids=["one window", "one channel", "one partial result", "equal sums", "a long stride"],
 )
 def test_extents_at_their_limits_under_every_schedule(tmp_path, x, w, settings, tail):
     convolution(tmp_path, x, w, settings, tail, bool(settings), plans=0, all_schedules=True).check()
@@ -155,12 +163,14 @@ def test_any_layout_of_the_input(tmp_path, view):
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_half_types(tmp_path, dtype):
-    compiled = convolution(tmp_path, (2, 8, 7, 9), (20, 8, 3, 3), tail="F.max_pool2d(y, 2)", dtype=dtype)
+    compiled = convolution(
+        tmp_path, (2, 8, 7, 9), (20, 8, 3, 3), tail="F.max_pool2d(y, 2)", dtype=dtype
+    )
     assert compiled.check().first.families == ["conv"]
 
 
 def test_an_infinity_reaches_only_the_outputs_that_read_it(tmp_path):
-    x = f"{exact(1, 3, 8, 9)}.index_put_(tuple(torch.tensor([[0], [1], [3], [4]])), torch.tensor(inf))"
+    x = f"{exact(1, 3, 8, 9)}.put_(torch.tensor([103]), torch.tensor([inf]))"
     inputs = {"x": x, "w": f"{exact(4, 3, 3, 3)}.abs() + 0.125"}
     compiled = Compiled(tmp_path, reference_text("F.conv2d(x, w)", inputs), random_plans=8).check()
     assert any("if total != total" in variant.source for variant in compiled.variants)
@@ -176,6 +186,12 @@ def test_tf32_operands_are_rounded_and_not_truncated(tmp_path):
         assert abs((actual[0] / expected[0]).mean() - 1) < 5e-5
 
     compiled.check(unbiased)
+
+
+def test_a_softmax_over_many_channels_without_a_bias_stays_in_registers(tmp_path):
+    compiled = convolution(tmp_path, (1, 32, 6, 6), (128, 32, 3, 3), tail="y.softmax(1)", plans=0)
+    kernels = compiled.check().first.compile_for(90)
+    assert max(kernel["spill_bytes"] for kernel in kernels) < 1024
 
 
 def test_fp64_stays_a_pytorch_call(tmp_path):

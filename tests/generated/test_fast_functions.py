@@ -4,8 +4,8 @@ import pytest
 import torch
 from generated_harness import Compiled, reference_text
 
-SIZES = "torch.cat([torch.logspace(-30, 30, 2001), torch.linspace(0, 12, 4001), torch.tensor([inf, nan])])"
-POINTS = f"torch.cat([{SIZES}, -{SIZES}])"
+SIZES = "torch.logspace(-30, 30, 2001), torch.linspace(0, 12, 4001), torch.tensor([inf, nan])"
+POINTS = f"torch.cat([{SIZES}]) * torch.tensor([[1], [-1]])"
 ULP = 2.0**-23
 
 

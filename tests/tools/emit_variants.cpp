@@ -52,6 +52,7 @@ class RandomPlans {
       if (kernel.rows <= 40 && pick({0, 1, 2}) == 0) {
         schedule["meet"] = schedule["block_rows"] = 1;
         schedule["splits"] = 8;
+        schedule["lag"] = pick({0, 0, 3, 9});
       }
       const ReductionSchedule unrolled{
           .unroll = pick({1, 1, kernel.columns, kernel.column_shape[0]}), .strip = pick({1, 2, 4})};

@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 # In a loop, the host prepares a call while the GPU still runs the last one. This covers a launch.
 HEAD_START_MS = 0.15
+# Enough for torch.compile's guards. Not the rule, since a tampered harness could hide work in it.
+LONG_HEAD_START_MS = 0.5
 _POISON_BYTE = 0xFF  # NaN in every floating-point type
 _FLUSH_TIMES_L2 = 5
 _M_PERTURB = -6  # from glibc's malloc.h

@@ -18,9 +18,6 @@ from openkernel.worker.judge.oracle import Case, Oracle
 from openkernel.worker.judge.remote import Lost
 from openkernel.worker.judge.timings import Timings
 
-# Enough for torch.compile's guards. Not the rule, since a tampered harness could hide work in it.
-_HEAD_START_FOR_GUARDS_MS = 0.5
-
 
 @dataclass(frozen=True)
 class Effort:
@@ -86,7 +83,7 @@ class Race:
 
     def _rounds(self, *, idle_to_idle: bool) -> Timings:
         timings = Timings({side: [] for side in ("candidate", *self._sides)}, idle_to_idle)
-        start_ms = devices.HEAD_START_MS if self._sides == ["eager"] else _HEAD_START_FOR_GUARDS_MS
+        start_ms = devices.HEAD_START_MS if self._sides == ["eager"] else devices.LONG_HEAD_START_MS
         deadline = time.monotonic() + self._effort.seconds
         for finished in range(self._effort.max_rounds):
             if finished >= self._effort.min_rounds and time.monotonic() > deadline:

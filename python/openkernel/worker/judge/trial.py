@@ -124,7 +124,7 @@ class Trial:
                 devices.synchronize(self._device)
             for _ in range(repeats):
                 _, call_time = devices.timed_call(
-                    self._device, fresh_call(), head_start_ms=devices.HEAD_START_MS
+                    self._device, fresh_call(), head_start_ms=devices.LONG_HEAD_START_MS
                 )
                 times_ms.append(call_time.stream_ms)
                 if give_up_ms is not None and times_ms[-1] > give_up_ms:
