@@ -41,7 +41,16 @@ void print_looped(RowPrinter& rows) {
 void print_split_pass(RowPrinter& rows, int pass) {
   rows.define_part("tl.program_id(0)");
   rows.fold_partials(pass, true);
-  rows.accumulate(pass);
+  if (rows.geometry.steps > 1 || rows.kernel.has_scan()) {
+    rows.accumulate(pass);
+  } else {
+    // A loop of one step would leave Welford's count a constant tile, on which Triton 3.6 fails.
+    rows.define_columns("part * BLOCK_COLS");
+    rows.out.line("columns = tl.minimum({} - part * BLOCK_COLS, BLOCK_COLS)", rows.kernel.columns);
+    for (const Accumulator* accumulator : rows.in_pass(pass)) {
+      rows.fold_tile(*accumulator, "columns");
+    }
+  }
   for (const Accumulator* accumulator : rows.in_pass(pass))
     rows.store_partials(*accumulator, "part");
 }
