@@ -24,7 +24,7 @@ void emit_unrolled(TritonStep& step, const ReductionSchedule& schedule) {
   const int64_t lanes = strips.planes * per_plane * strips.width;
   step.add_launch({.programs = ceil_divide(lanes, schedule.block_rows),
                    .warps = schedule.warps,
-       .options = launch_options(schedule),
+                   .options = launch_options(schedule),
                    .constants = {{"BLOCK", schedule.block_rows}}},
                   [&](Writer& out, TritonPrinter&) {
                     TritonPrinter printer(strips.kernel, out);
