@@ -30,7 +30,7 @@ function drawBar() {
     el("a.brand", { href: "#/" }, "openkernel"),
     el(
       "nav",
-      link("Runs", "", !page || page === "run"),
+      link("Runs", "", page !== "sweep" && page !== "skills"),
       sweeps.map((each) =>
         link(`Sweep: ${each.name}`, `sweep/${each.id}`, page === "sweep" && id === each.id),
       ),

@@ -6,7 +6,8 @@ import { digits, milliseconds, settings } from "./format.js";
 import { sortedTable } from "./table.js";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
-const rounded = (size) => (size < 1e5 && Number.isInteger(size) ? size : compact.format(size));
+const rounded = (size) =>
+  size < 1e5 && Number.isInteger(size) ? size : compact.format(size).replace("B", "G");
 const sizesOf = ({ sizes }) =>
   Object.entries(sizes)
     .map(([name, size]) => `${name.replaceAll("_", " ")} ${rounded(size)}`)

@@ -22,10 +22,18 @@ function note({ role, number, title, text }) {
   );
 }
 
+// The heading's time gets a line of its own where it is far from the best experiment's.
+function levelsOf(run) {
+  const ms = run.facts.result?.t_new_ms;
+  const isApart = ms && Math.abs(ms / run.best.ms - 1) > 0.05;
+  return isApart ? [...run.baselines, { name: "final check", ms, color: "keep" }] : run.baselines;
+}
+
 function figure(run) {
+  const levels = levelsOf(run);
   // Until eager is timed there is no speedup, and the axis is calls a second.
   const height = (ms) => run.speedup(ms) ?? 1e3 / ms;
-  const timed = [...run.experiments, ...run.baselines].filter(({ ms }) => ms);
+  const timed = [...run.experiments, ...levels].filter(({ ms }) => ms);
   const [least, most] = extent(timed.map(({ ms }) => height(ms)));
   const room = Math.max((most / least) ** 0.08, 1.03);
   const last = run.experiments.length;
@@ -43,11 +51,7 @@ function figure(run) {
       name: `best so far, ${times(run.speedup(run.best.ms)) ?? milliseconds(run.best.ms)}`,
       corners: leaders.map(({ number, ms }) => ({ x: number, y: height(ms) })),
     },
-    levels: run.baselines.map((line) => ({
-      ...line,
-      time: milliseconds(line.ms),
-      y: height(line.ms),
-    })),
+    levels: levels.map((line) => ({ ...line, time: milliseconds(line.ms), y: height(line.ms) })),
   };
 }
 

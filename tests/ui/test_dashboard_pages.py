@@ -118,6 +118,7 @@ def test_the_list_leads_to_the_recorded_trajectory_without_plotly(page, example)
     for each in RECORDING.timed:
         assert marks[each["number"]] == pytest.approx(result["t_ref_ms"] / each["time_ms"])
     times = {"eager": "t_ref_ms", "torch.compile": "t_compile_ms", "floor": "t_min_ms"}
+    times["final"] = "t_new_ms"
     assert levels == pytest.approx(
         {name: result["t_ref_ms"] / result[key] for name, key in times.items()}
     )

@@ -154,6 +154,7 @@ class Roofline(Chart):
         bends = sorted({first, last, *xs[-1:]})
         for start, end in pairwise(bends):
             canvas.line((start, roof(start)), (end, roof(end)), words.CYAN)
+        self.scatter(canvas, points)
         labels: dict[int, list[str]] = {}
         for name, x, y in baselines:
             if name != "floor":
@@ -164,7 +165,6 @@ class Roofline(Chart):
             fits = column + 2 + len(label) <= columns
             start = column + 2 if fits else column - 1 - len(label)
             canvas.write(start, row, label, BASELINE_COLORS[names[-1]])
-        self.scatter(canvas, points)
 
         left = {canvas.row_of(y): f"{10**y:g}" for y in ticks(low, high)}
         below = Canvas(columns, 1, (first, last), (0, 1))
