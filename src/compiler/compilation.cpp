@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/conv_schedule.h"
+#include "compiler/cuda_schedule.h"
 #include "compiler/rewrites/masked_tiles.h"
 #include "support/error.h"
 
@@ -125,10 +126,12 @@ Plan Compilation::plan(const std::vector<Schedule>& schedules) const {
     if (step.kernel) {
       const Kernel& kernel = *step.kernel;
       group.family = name_of(kernel.family);
-      group.backend = "triton";
+      group.backend = name_of(is_cuda(schedules[i]) ? Backend::Cuda : Backend::Triton);
+      group.schedule = without_backend(group.schedule);
       if (kernel.family == Family::Matmul) group.arithmetic = name_of(kernel.matmul.arithmetic);
       if (kernel.family == Family::Conv)
-        group.arithmetic = conv_arithmetic(kernel.conv, schedules[i]);
+        group.arithmetic = is_cuda(schedules[i]) ? name_of(cuda_conv_arithmetic(schedules[i]))
+                                                 : conv_arithmetic(kernel.conv, schedules[i]);
       for (const KernelStore& store : kernel.stores) {
         group.layout.push_back(kernel.buffers[store.buffer].tensor.strides);
       }
@@ -154,7 +157,8 @@ std::vector<Schedule> Compilation::schedules_of(const Plan& plan) const {
                       "model again.",
                       name_of(step.kernel->family), step.name));
     }
-    schedules.back() = group->schedule;
+    schedules.back() =
+        parse_backend(group->backend) == Backend::Cuda ? as_cuda(group->schedule) : group->schedule;
   }
   return schedules;
 }

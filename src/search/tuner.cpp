@@ -4,7 +4,9 @@
 
 #include <list>
 
+#include "codegen/cuda_file.h"
 #include "codegen/model_file.h"
+#include "compiler/cuda_schedule.h"
 #include "compiler/matmul_schedule.h"
 #include "eval/statistics.h"
 #include "search/tuner_moves.h"
@@ -166,8 +168,8 @@ class Tuner::Search {
 
  private:
   std::string cache_key(std::string_view kind, const std::string& subject) const {
-    return fmt::format("{} {} {} {} {}", kind, kPlanVersion, settings_.gpu.name,
-                       name_of(settings_.precision), subject);
+    return fmt::format("{} {} {} {} {} {}", kind, kPlanVersion, settings_.gpu.name,
+                       name_of(settings_.precision), name_of(settings_.backend), subject);
   }
 
   std::string plan_key(bool with_rewrites) const {
@@ -188,7 +190,10 @@ class Tuner::Search {
 
   // A kernel that was tuned before, in any model, has only the schedule that won.
   std::vector<Schedule> schedules_for(const Kernel& kernel) const {
-    std::vector<Schedule> schedules = candidate_schedules(kernel, settings_.gpu);
+    // With nothing timed there is no faster one, and Triton's check on the CPU needs no g++.
+    const bool is_blind = !settings_.timed && settings_.backend == Backend::Auto;
+    std::vector<Schedule> schedules =
+        candidate_schedules(kernel, settings_.gpu, is_blind ? Backend::Triton : settings_.backend);
     if (const auto saved = host_.cached(cache_key("schedule", kernel.signature()))) {
       const auto winner = std::ranges::find_if(
           schedules, [&](const Schedule& schedule) { return Json(schedule).dump() == *saved; });
@@ -205,6 +210,9 @@ class Tuner::Search {
                                                                   schedules_for(*step.kernel),
                                                                   settings_.gpu, host_.skills)
                                                : std::vector<Variant>(1));
+      std::erase_if(structure.variants.back(), [&](const Variant& advised) {
+        return step.kernel && !allows(settings_.backend, advised.schedule);
+      });
     }
     return structure;
   }
@@ -214,7 +222,7 @@ class Tuner::Search {
       for (const bool first_schedules_only : {true, false}) {
         Structure structure = structure_of(form, label, methods);
         for (std::vector<Variant>& variants : structure.variants) {
-          if (first_schedules_only) variants.resize(1);
+          if (first_schedules_only && !variants.empty()) variants.resize(1);
         }
         compile_variants({&structure}, settings_.gpu, host_);
         if (structure.is_runnable()) return structures_.push_back(std::move(structure));
@@ -486,6 +494,12 @@ Candidate candidate_for(const Graph& graph, const Plan& plan, const Gpu& gpu) {
   return candidate_of(compilation, compilation.schedules_of(plan));
 }
 
+std::string cuda_file_for(const Graph& graph, const Plan& plan, const Gpu& gpu) {
+  const GraphForm form = form_of(graph, plan.rewrites, plan.precision, gpu);
+  const Compilation compilation = compile_plan(form, plan);
+  return cuda_file(compilation, compilation.schedules_of(plan));
+}
+
 Candidate replay_plan(const Graph& graph, const Plan& plan, const TunerSettings& settings,
                       TuningHost& host) {
   if (plan.precision != settings.precision) {
@@ -515,7 +529,7 @@ Candidate resize_plan(const Graph& smaller, const Plan& plan, const TunerSetting
   const Compilation compilation(graph, options, methods, plan.precision);
   std::vector<Schedule> schedules;
   for (const Step& step : compilation.steps()) {
-    schedules.push_back(step.kernel ? candidate_schedules(*step.kernel, settings.gpu)[0]
+    schedules.push_back(step.kernel ? first_schedule_like(plan, *step.kernel, settings.gpu)
                                     : Schedule());
   }
   return candidate_of(compilation, schedules);

@@ -2,8 +2,10 @@
 
 import functools
 import subprocess
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -12,8 +14,15 @@ from triton.compiler import CompiledKernel
 from triton.runtime.jit import JITFunction
 
 from openkernel.worker.claims import Claimed, claiming
+from openkernel.worker.cuda import generated
 from openkernel.worker.isolation import replaced
-from openkernel.worker.offline import compile_only, describe_kernel, import_source
+from openkernel.worker.offline import (
+    compile_only,
+    describe_kernel,
+    import_source,
+    resource_usage,
+    tensor_core_types,
+)
 
 _MAX_ERROR_CHARACTERS = 4_000
 _META = torch.device("meta")
@@ -68,6 +77,23 @@ def _call_claiming(call: Callable[[], object], *, wait: bool) -> bool:
     return skipped
 
 
+def _describe_cuda(module: ModuleType, architecture: int) -> Iterator[dict[str, Any]]:
+    for kernel in generated.kernels_of(module):
+        cubin, ptx = module.ok_compile(kernel.source, architecture)
+        with tempfile.NamedTemporaryFile(suffix=".cubin", buffering=0) as binary:
+            binary.write(cubin)
+            resources = resource_usage(binary.name)[kernel.name]
+        dynamic_bytes = kernel.shape[-1]
+        yield {
+            "name": kernel.name,
+            "registers": resources["REG"],
+            "spill_bytes": resources["STACK"],
+            # No generated kernel has both kinds, and the static figure includes the system's own.
+            "shared_bytes": dynamic_bytes or resources["SHARED"],
+            "tensor_core_types": tensor_core_types(ptx),
+        }
+
+
 def describe_error(error: BaseException) -> str:
     # Triton wraps a failure once for each function that the call passed through.
     messages = []
@@ -86,6 +112,7 @@ def run_job(job: dict[str, Any], architecture: int) -> dict[str, Any]:
         if has_libcuda():
             for kernel in kernels:
                 _build_launcher(kernel)
-        return {"error": None, "kernels": [describe_kernel(kernel) for kernel in kernels]}
+        described = [*map(describe_kernel, kernels), *_describe_cuda(module, architecture)]
+        return {"error": None, "kernels": described}
     except (Exception, SystemExit) as error:
         return {"error": describe_error(error), "kernels": []}
