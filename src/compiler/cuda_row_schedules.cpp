@@ -112,8 +112,9 @@ class CudaChooser {
     }
     // The first must run on the CPU, which has no clusters.
     if (schedules_.empty()) looped(rereads_ ? 512 : 256, 16);
-    in_cluster(512, 32);
-    in_cluster(256, 32);
+    const int64_t elements = column_lanes_ == 1 ? 16 : 32;  // a lone element also has an address
+    in_cluster(512, elements);
+    in_cluster(256, elements);
     looped(kMostThreads, 2);
     looped(256, 64);
   }

@@ -42,12 +42,13 @@ def kernels_of(module: ModuleType) -> list[Any]:
     return [each for each in vars(module).values() if type(each) is kernel_class]
 
 
-def adopt(module: ModuleType) -> None:
-    """Does nothing to a module without such kernels."""
+def adopt(module: ModuleType, ptx: list[str] | None = None) -> None:
+    """`ptx` gets that of each source that is used. Leaves a module without such kernels alone."""
     names = vars(module)
     if not kernels_of(module) or not {"ok_compile", "ok_library"} <= names.keys():
         return
-    compile_source = names["ok_compile"] = _cached(names["ok_compile"], names["ok_library"])
+    compile_source = _cached(names["ok_compile"], names["ok_library"], [] if ptx is None else ptx)
+    names["ok_compile"] = compile_source
     names["ok_is_emulated"] = lambda: triton.knobs.runtime.interpret
     load_on_gpu = module.OkKernel.load
 
@@ -59,7 +60,7 @@ def adopt(module: ModuleType) -> None:
     module.OkKernel.load = load
 
 
-def _cached(compile_source: Compile, library: Callable[[str], ctypes.CDLL]) -> Compile:
+def _cached(compile_source: Compile, library: Callable[[str], Any], used: list[str]) -> Compile:
     """In Triton's cache, which a sandbox can read and cannot write."""
 
     @functools.cache
@@ -78,7 +79,7 @@ def _cached(compile_source: Compile, library: Callable[[str], ctypes.CDLL]) -> C
             cache.put(ptx, "kernel.ptx")
             cache.put(cubin, "kernel.cubin")
         ptx = Path(cache.get_file("kernel.ptx")).read_text()
-        session.ptx.append(ptx)
+        used.append(ptx)
         return Path(cache.get_file("kernel.cubin")).read_bytes(), ptx
 
     return compiled

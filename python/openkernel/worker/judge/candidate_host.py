@@ -170,7 +170,7 @@ class CandidateHost:
         with self._surroundings(calling=False):
             exec(compile(source, self._file, "exec", dont_inherit=True), vars(module))
             self._problem.default_dtype = torch.get_default_dtype()
-        generated_cuda.adopt(module)
+        generated_cuda.adopt(module, cuda.session.ptx)
         self._stage = "runtime"
         found = self._model_class = vars(module).get("ModelNew")
         if not (isinstance(found, type) and issubclass(found, torch.nn.Module)):
