@@ -42,7 +42,7 @@ def test_later_problems_keep_a_skills_record_until_it_is_a_warning(fake):
     optimize(fake, 4000, times=NARROW_WINS)
     assert fake.json("skills", "show", skill["id"])["wins"] == 2
     for _ in range(3):
-        optimize(fake, 4096, times={"tl.dot": 1})
+        optimize(fake, 4096, "--backend", "triton", times={"tl.dot": 1})
 
     record = fake.json("skills", "show", skill["id"])
     assert (record["losses"], record["warning"]) == (3, True)

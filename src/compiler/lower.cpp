@@ -172,7 +172,8 @@ void offer_conv_methods(const Graph& graph, Precision precision,
     std::vector<Method>& offered = options[conv.node].methods;
     if (stores_its_result && group.tail.has(TileScope::Images) && is_cheap_to_repeat(conv.conv)) {
       offered.push_back(Method::ConvRecomputed);
-    } else if (least_columns(conv.conv, group.tail.window, group.tail.reduces_channels) > kRoomyColumns) {
+    } else if (least_columns(conv.conv, group.tail.window, group.tail.reduces_channels) >
+               kRoomyColumns) {
       offered.push_back(Method::ConvAlone);
     }
   }
