@@ -16,7 +16,6 @@ constexpr double kDirectProductCost = 16;
 // Above this many products, compiling an unrolled loop takes longer than a whole search should.
 constexpr int64_t kMostUnrolledDots = 14;
 constexpr int64_t kMostUnrolledTerms = 512;
-constexpr int64_t kWidestTile = 512;
 constexpr int64_t kWarpgroupRows = 64;
 constexpr int64_t kSumsInOneWarp = 4096;  // 128 registers of each thread
 
@@ -106,7 +105,7 @@ std::optional<ConvSchedule> cheapest(const ConvCore& core, const Style& style) {
 std::optional<ConvSchedule> fitted(const ConvCore& core, Style style, const Gpu& gpu) {
   const int64_t needed = least_columns(core.geometry, core.window, core.has(TileScope::Channels));
   ConvSchedule& wanted = style.schedule;
-  for (; style.columns < std::min(needed, kWidestTile); style.columns *= 2) {
+  for (; style.columns < needed; style.columns *= 2) {
     wanted.registers = 0;
     if (2 * style.columns * wanted.block_pixels <= kSumsInOneWarp * wanted.warps) continue;
     if (wanted.block_pixels > kWarpgroupRows) {
@@ -180,7 +179,7 @@ std::vector<Style> styles_for(const ConvCore& core, const Gpu& gpu) {
   add(few, tile(64, 32, 1, S::kUnrolled), 128);
   add(true, tile(128, few ? 16 : 32, 3, S::kPipelined), 128);
   add(stages, tile(128, few ? 16 : 32, few ? 4 : 3, S::kStaged), 128);
-  add(!few || conv.features >= 16 || core.window[1] > 1,
+  add(conv.features >= 16 || core.window[1] > 1,
       capped(with(tile(64, 16, 2, S::kPipelined), &S::halo), 168), 256);
   add(!few, capped(with(tile(128, 32, 3, stages ? S::kStaged : S::kPipelined), &S::warps, 8), 128),
       128);
