@@ -222,32 +222,25 @@ void TritonPrinter::hoist(ExprId id, const std::string& variable) {
 void TritonPrinter::store(const KernelStore& store, const std::set<std::string>& variables,
                           const std::string& condition) {
   const std::string name = value(store.value);
-  if (store.in_range) return scatter(store, *store.in_range, variables);
-  std::string address = pointer(store.buffer, store.offset);
-  // A variable of extent 1 has vanished from the offset, which must still have the tile's shape.
-  for (const std::string& variable : variables) {
-    if (!store.offset.variables().contains(variable)) address += " + " + variable;
+  const std::string live = mask(variables);
+  std::vector<std::string> conditions{live, condition};
+  if (store.in_range) {
+    // A bad index stops the GPU, as it does in PyTorch.
+    conditions.push_back(value(*store.in_range));
+    out_.line("tl.device_assert({}{}, \"index out of range\")", conditions.back(),
+              live.empty() ? "" : " | ~(" + live + ")");
   }
-  std::vector<std::string> conditions{mask(variables), condition};
+  std::string address = pointer(store.buffer, store.offset);
+  // The offset must have the tile's shape. It lacks a variable of extent 1, and a scatter's may
+  // lack any.
+  for (const std::string& variable : variables) {
+    if (!store.offset.variables().contains(variable))
+      address += (store.in_range ? " + 0 * " : " + ") + variable;
+  }
   std::erase(conditions, "");
   std::vector<std::string> arguments{address, name, joined(conditions, " & ")};
   std::erase(arguments, "");
   out_.list("tl.store", arguments);
-}
-
-// A bad index stops the GPU, as it does in PyTorch.
-void TritonPrinter::scatter(const KernelStore& store, ExprId in_range,
-                            const std::set<std::string>& variables) {
-  const std::string allowed = value(in_range);
-  const std::string live = mask(variables);
-  out_.line("tl.device_assert({}{}, \"index out of range\")", allowed,
-            live.empty() ? "" : " | ~(" + live + ")");
-  std::string address = pointer(store.buffer, store.offset);
-  for (const std::string& variable : variables) {
-    if (!store.offset.variables().contains(variable)) address += " + 0 * " + variable;
-  }
-  out_.list("tl.store",
-            {address, value(store.value), live.empty() ? allowed : live + " & " + allowed});
 }
 
 void TritonPrinter::scoped(const std::function<void()>& body) {

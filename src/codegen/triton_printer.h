@@ -63,7 +63,6 @@ class TritonPrinter {
   std::string inside(const Expr& expr);
   std::string widened_load(const Expr& load, const std::string& other);
   bool is_padded_load(const Expr& expr) const;
-  void scatter(const KernelStore& store, ExprId in_range, const std::set<std::string>& variables);
   std::string pointer(int buffer, const Index& offset) const;
 
   const Kernel& kernel_;
