@@ -7,6 +7,7 @@ from types import FrameType
 
 import torch
 
+from openkernel.worker.devices import is_library
 from openkernel.worker.isolation import replaced
 
 
@@ -20,7 +21,7 @@ class GradientQuestions:
 
     def note(self, question: str, asker: FrameType) -> None:
         """PyTorch asks too, but only to choose among ways to the same result."""
-        if str(asker.f_globals.get("__name__")).partition(".")[0] not in ("torch", "openkernel"):
+        if not is_library(asker):
             self.asked.add(question)
 
     @contextmanager
