@@ -151,12 +151,14 @@ std::vector<CudaMatmulSchedule> cuda_matmul_schedules(const Kernel& kernel, cons
   if (core.arithmetic == Arithmetic::Ieee) schedules = {{64, 64}, {128, 64}};
   if (core.arithmetic == Arithmetic::Tf32) schedules = {{128, 128}, {64, 128}};
   if (core.arithmetic == Arithmetic::Fp16Split) schedules = {{128, 128}, {128, 64}, {64, 128}};
-  // `auto` takes only the first. Those that have not been timed on a GPU come last.
-  if (gpu.architecture == 90 && can_split_fragments(kernel)) schedules.push_back({.fragments = 1});
+  // `auto` takes only the first.
+  if (gpu.architecture == 90 && can_split_fragments(kernel))
+    schedules.insert(schedules.begin(), {.fragments = 1});
   for (CudaMatmulSchedule& schedule : schedules) schedule = fitted(schedule, core, gpu);
   std::erase_if(schedules, [](const CudaMatmulSchedule& each) { return each.block_n < 64; });
   if (gpu.architecture == 90 && can_pipeline(kernel)) {
-    if (const auto pipelined = pipelined_schedule(core, gpu)) schedules.push_back(*pipelined);
+    if (const auto pipelined = pipelined_schedule(core, gpu))
+      schedules.insert(schedules.begin(), *pipelined);
   }
   return schedules;
 }
