@@ -304,6 +304,7 @@ class Tuner::Search {
 
   // False if the search is to stop.
   bool time_round(Structure& structure, bool may_stop) {
+    if (structure.round == 0) drop_known_losers(structure, all_structures());
     const Compilation& compilation = structure.compilation;
     std::vector<Variant*> chosen;
     std::vector<Schedule> schedules;

@@ -79,6 +79,37 @@ void grant_spares_by_estimate(Structure& structure, const Gpu& gpu) {
   grant_spares(structure, seconds, 0, wanted <= kAllowance ? wanted : kAllowanceByEstimate);
 }
 
+void drop_known_losers(Structure& structure, const std::vector<Structure*>& others) {
+  if (!structure.has_spares()) return;
+  std::map<std::string, std::map<Schedule, double>> known_ms;
+  for (const Structure* other : others) {
+    const std::vector<Step>& steps = other->compilation.steps();
+    for (size_t i = 0; i < steps.size(); ++i) {
+      const std::optional<Kernel>& kernel = steps[i].kernel;
+      if (!kernel || steps[i].twin != i || other->round == 0) continue;
+      std::map<Schedule, double>& times = known_ms[kernel->signature()];
+      for (const Variant& variant : other->variants[i]) {
+        if (variant.time_ms != kUntimed) times.emplace(variant.schedule, variant.time_ms);
+      }
+    }
+  }
+  const std::vector<Step>& steps = structure.compilation.steps();
+  for (size_t i = 0; i < steps.size(); ++i) {
+    std::vector<Variant>& variants = structure.variants[i];
+    const std::optional<Kernel>& kernel = steps[i].kernel;
+    if (!kernel || variants.size() < 2) continue;
+    const std::map<Schedule, double>& times = known_ms[kernel->signature()];
+    const auto time_of = [&](const Variant& variant) {
+      const auto known = times.find(variant.schedule);
+      return known == times.end() ? kUntimed : known->second;
+    };
+    const double best_ms = time_of(std::ranges::min(variants, {}, time_of));
+    std::erase_if(variants, [&](const Variant& variant) {
+      return time_of(variant) != kUntimed && time_of(variant) > best_ms;
+    });
+  }
+}
+
 bool replace_lost_variants(Structure& structure) {
   bool replaced = false;
   for (size_t i = 0; i < structure.spares.size(); ++i) {

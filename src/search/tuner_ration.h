@@ -14,6 +14,10 @@ void hold_back_variants(Structure& structure);
 // Before anything is timed, by each kernel's FLOPs and bytes.
 void grant_spares_by_estimate(Structure& structure, const Gpu& gpu);
 
+// Before a network's first trial. Of a kernel's variants that the others have timed, the fastest
+// stays.
+void drop_known_losers(Structure& structure, const std::vector<Structure*>& others);
+
 // A step none of whose variants compiled takes its spares. Returns whether there was one.
 bool replace_lost_variants(Structure& structure);
 

@@ -2,8 +2,10 @@
 
 A step takes `step_ms` on its pretend GPU, or a hundred times that if its line has the text `slow`.
 Outside a CUDA graph, a launch takes 0.02 ms. A kernel with the text `unfit` does not compile.
+Each round is slower than the last by the share `noise`.
 """
 
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -14,6 +16,8 @@ from fake_worker import Worker
 
 
 class NetworkWorker(Worker):
+    rounds = itertools.count()
+
     def trace(self, request):
         return {"graph": json.loads(Path(self.script["graph"]).read_text())}
 
@@ -29,6 +33,7 @@ class NetworkWorker(Worker):
         steps = source.split("    mark_step()")[1:-1]
         usual_ms = self.script["step_ms"]
         if steps:
+            usual_ms *= 1 + self.script.get("noise", 0) * next(self.rounds)
             self.step_ms = [
                 usual_ms
                 * (100 if self.script.get("slow", "\0") in step else 1)

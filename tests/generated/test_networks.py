@@ -244,6 +244,15 @@ def test_schedules_go_to_the_step_that_takes_the_time(tune, fake):
     assert all("cos" in source for source in later)
 
 
+def test_plans_that_differ_in_one_step_do_not_each_time_the_schedules_of_the_others(tune, fake):
+    forward = "[x[:, : 4096 - 16 * i].softmax(1) for i in range(16)], x[:2, :8] @ x[:8, :8]"
+    inputs = {"x": "torch.randn(2048, 4096)"}
+    tune(forward, inputs, "pass", "--skills", "off", step_ms=1, noise=0.01)
+    marked = [each["source"] for each in fake.requests("trial") if each["check"] == "none"]
+    by_pytorch = [source for source in marked if "= aten.m" in source and "launch_" in source]
+    assert len(by_pytorch) == 1
+
+
 def test_a_step_whose_only_schedule_does_not_compile_takes_another(tune, fake):
     forward = "[x[:, : 4096 - 16 * i].softmax(1) for i in range(16)], x[:, :512].cos().sum(1)"
     inputs = {"x": "torch.randn(2048, 4096)"}
