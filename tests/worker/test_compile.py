@@ -1,6 +1,9 @@
 """The compile pool fills Triton's cache without a GPU, and outlives its jobs' failures."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -12,6 +15,7 @@ from triton.runtime.jit import JITFunction
 from openkernel.worker.compile_pool import CompilePool
 from openkernel.worker.cuda import toolchain
 from openkernel.worker.offline import ignore_line_numbers, import_source, tensor_core_types
+from openkernel.worker.quiet import asking_for_quiet
 
 SOURCE = """
 import os, time
@@ -75,6 +79,31 @@ def test_failures_stay_with_their_job(pool):
     assert results[3]["error"] is None
     assert "took more than" in pool.compile([job("hang")], 90, timeout_s=0.1)[0]["error"]
     assert pool.compile([job()], 90)[0]["error"] is None
+
+
+def eventually(holds):
+    deadline = time.monotonic() + 120
+    while not holds() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return holds()
+
+
+def test_compiling_stands_still_while_calls_are_timed(pool, tmp_path):
+    note = tmp_path / "pid"
+    lingering = f"""
+def linger(device, a, b):
+    os.symlink(f"/proc/{{os.getpid()}}", "{note}")
+    while os.path.exists("{note}"):
+        time.sleep(0.01)
+    run(device, a, b)
+"""
+    with ThreadPoolExecutor() as threads:
+        results = threads.submit(pool.compile, [job("linger") | {"source": SOURCE + lingering}], 90)
+        assert eventually(note.exists)
+        with asking_for_quiet():
+            assert eventually(lambda: "T (stopped)" in Path(note, "status").read_text())
+            note.unlink()
+        assert results.result()[0]["error"] is None
 
 
 def test_a_launch_finds_the_kernel_in_the_cache(pool, monkeypatch):

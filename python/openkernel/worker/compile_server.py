@@ -10,7 +10,7 @@ import signal
 import sys
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, NoReturn
@@ -20,6 +20,7 @@ from triton.backends.nvidia import compiler as nvidia_compiler
 from triton.backends.nvidia import driver as nvidia_driver
 from triton.runtime.cache import triton_key
 
+from openkernel.worker import quiet
 from openkernel.worker.__main__ import take_channel
 from openkernel.worker.compile_job import has_libcuda, run_job
 from openkernel.worker.offline import ignore_line_numbers
@@ -27,6 +28,7 @@ from openkernel.worker.offline import ignore_line_numbers
 Json = dict[str, Any]
 _NICENESS = 10  # timing, in another process, must not wait for a core
 _ORPHAN_GRACE_S = 10  # a hung child ends itself if the server is no longer there to do it
+_LONGEST_PAUSE_S = 5.0  # with many GPUs, or a suspended judge, someone is always timing
 _JOBS_PER_CHILD = 200  # each job leaves its module and some of LLVM's memory behind
 
 
@@ -39,11 +41,15 @@ class _Child:
             _work(far_end)
         far_end.close()
 
-    def stop(self) -> int:
-        """Ends it together with its ptxas. Returns its exit code, which is minus a signal."""
+    def send_signal(self, number: int) -> None:
+        """To its ptxas too."""
         for kill in (os.kill, os.killpg):
             with suppress(ProcessLookupError):
-                kill(self.pid, signal.SIGKILL)
+                kill(self.pid, number)
+
+    def stop(self) -> int:
+        """Returns its exit code, which is minus a signal."""
+        self.send_signal(signal.SIGKILL)
         self.connection.close()
         return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
 
@@ -61,7 +67,7 @@ def _work(connection: Connection) -> NoReturn:
         os.dup2(nothing, 2)
         while True:
             job, architecture, timeout_s = connection.recv()
-            signal.alarm(int(timeout_s) + _ORPHAN_GRACE_S)
+            signal.alarm(int(2 * timeout_s) + _ORPHAN_GRACE_S)  # the alarm counts pauses too
             connection.send(run_job(job, architecture))
             signal.alarm(0)
     finally:
@@ -76,6 +82,24 @@ class _Children:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._idle: list[_Child] = []
+        self._paused_s = 0.0
+        self._next_pause = 0.0
+
+    def _clock(self) -> float:
+        return time.monotonic() - self._paused_s
+
+    def _give_way(self, children: Collection[_Child]) -> None:
+        """Even at a low priority, busy cores make Python launch kernels several times slower."""
+        if time.monotonic() < self._next_pause or not quiet.is_quiet_wanted():
+            return
+        for child in children:
+            child.send_signal(signal.SIGSTOP)
+        waited_s = quiet.wait_out_quiet(_LONGEST_PAUSE_S)
+        for child in children:
+            child.send_signal(signal.SIGCONT)
+        self._paused_s += waited_s
+        if waited_s >= _LONGEST_PAUSE_S:
+            self._next_pause = time.monotonic() + waited_s
 
     def _start(self, job: Json, architecture: int, timeout_s: float) -> _Child:
         while True:
@@ -108,13 +132,13 @@ class _Children:
             while waiting and len(running) < self._limit:
                 index, job = waiting.popleft()
                 child = self._start(job, architecture, timeout_s)
-                running[child] = (index, time.monotonic() + timeout_s)
-            patience = min(deadline for _, deadline in running.values()) - time.monotonic()
-            ready = wait([child.connection for child in running], max(patience, 0))
+                running[child] = (index, self._clock() + timeout_s)
+            self._give_way(running)
+            ready = wait([child.connection for child in running], quiet.POLL_S)
             for child, (index, deadline) in list(running.items()):
                 if child.connection in ready:
                     results[index] = self._finish(child)
-                elif time.monotonic() >= deadline:
+                elif self._clock() >= deadline:
                     child.stop()
                     results[index] = _failure(f"compiling took more than {timeout_s:g} s")
                 else:

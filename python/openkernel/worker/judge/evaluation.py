@@ -26,6 +26,7 @@ from openkernel.worker.judge.sandbox import Sandbox
 from openkernel.worker.judge.submission import Submission, read_submission
 from openkernel.worker.judge.tensors import Tensors
 from openkernel.worker.judge.timings import Timings
+from openkernel.worker.quiet import asking_for_quiet
 from openkernel.worker.reference import ProblemSettings
 
 _KERNELBENCH_TRIALS = 5
@@ -243,7 +244,7 @@ class Evaluation:
         effort = dataclasses.replace(effort, seconds=options.timing_s or effort.seconds)
         if options.rounds:
             effort = Effort(options.rounds, options.rounds, 0)
-        with self._phases("timing"):
+        with self._phases("timing"), asking_for_quiet():
             load = HostLoad()
             timings = race.run(list(lineup.findings), effort, idle_to_idle=options.from_idle)
         share = self._details["host_load"] = round(load.share_of_others(), 2)

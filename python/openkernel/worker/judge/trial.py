@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -21,6 +21,7 @@ from openkernel.worker.judge.oracle import Answer, Case, Oracle
 from openkernel.worker.judge.phases import Phases
 from openkernel.worker.judge.tensors import Tensors, named_outputs, signature
 from openkernel.worker.offline import ignore_line_numbers, import_source
+from openkernel.worker.quiet import asking_for_quiet
 
 _SEED = 1
 _MAX_STEP_REPEATS = 5
@@ -100,7 +101,9 @@ class Trial:
             with self._phases("import"), self._failures_rejected():
                 self._module = self._import(arguments["source"])
             try:
-                with self._phases("timing"):
+                # A whole call's time has the host's in it. The steps' times do not.
+                quiet = nullcontext() if check == "none" else asking_for_quiet()
+                with self._phases("timing"), quiet:
                     in_time = self._time(arguments.get("repeats", 0), arguments.get("give_up_ms"))
                 if in_time and check != "none":
                     with self._phases("comparing"):
