@@ -144,9 +144,13 @@ bool Compilation::is_free(const Step& step) const {
 Kernel Compilation::tiled_kernel(const Step& step, int64_t columns) const {
   Kernel tiled = build_kernel(program_, fusion_, step.group, names_, columns);
   if (!step.kernel) return tiled;
-  for (Buffer& buffer : tiled.buffers) {
-    for (const Buffer& flat : step.kernel->buffers) {
-      if (flat.tensor.name == buffer.tensor.name) buffer.overwrites = flat.overwrites;
+  for (const Buffer& flat : step.kernel->buffers) {
+    const auto same = std::ranges::find(tiled.buffers, flat.tensor.name,
+                                        [](const Buffer& each) { return each.tensor.name; });
+    if (same == tiled.buffers.end()) {
+      tiled.buffers.push_back(flat);  // a tensor that it only overwrites
+    } else {
+      same->overwrites = flat.overwrites;
     }
   }
   return tiled;

@@ -20,6 +20,24 @@ bool reads_only_what_it_replaces(const Kernel& kernel, const KernelStore& store,
   return needs_old[static_cast<size_t>(store.value)];
 }
 
+bool can_take_memory_of(const Tensor& old, const Tensor& fresh) {
+  return old.dtype == fresh.dtype && old.shape == fresh.shape && old.strides == fresh.strides &&
+         !repeats_elements(old);
+}
+
+// For a target that is no longer read at all.
+void try_overwriting(Kernel& kernel, const Mutation& mutation, const Graph& graph) {
+  const auto input = std::ranges::find(graph.inputs, mutation.target,
+                                       [](const GraphInput& each) { return each.tensor.name; });
+  if (input == graph.inputs.end()) return;
+  const Tensor& target = input->tensor;
+  const auto fresh = std::ranges::find(kernel.buffers, mutation.value,
+                                       [](const Buffer& each) { return each.tensor.name; });
+  if (fresh->scattered || target.on_host || !can_take_memory_of(target, fresh->tensor)) return;
+  fresh->overwrites = mutation.target;
+  kernel.buffers.push_back({target});
+}
+
 void try_in_place(Kernel& kernel, const Mutation& mutation, const Owners& owners) {
   const auto named = [&](const std::string& name) {
     return std::ranges::find(kernel.buffers, name,
@@ -33,9 +51,7 @@ void try_in_place(Kernel& kernel, const Mutation& mutation, const Owners& owners
   });
   const auto store =
       std::ranges::find(kernel.stores, fresh - kernel.buffers.begin(), &KernelStore::buffer);
-  if (ways_in == 1 && old->tensor.dtype == fresh->tensor.dtype &&
-      old->tensor.shape == fresh->tensor.shape && old->tensor.strides == fresh->tensor.strides &&
-      !repeats_elements(old->tensor) &&
+  if (ways_in == 1 && can_take_memory_of(old->tensor, fresh->tensor) &&
       reads_only_what_it_replaces(kernel, *store, static_cast<int>(old - kernel.buffers.begin()))) {
     fresh->overwrites = mutation.target;
   }
@@ -75,10 +91,13 @@ void write_mutations_in_place(const Graph& graph, std::vector<Step>& steps) {
   if (graph.mutations.empty()) return;
   const Owners owners(graph);
   std::unordered_map<std::string, Step*> last_reader;
+  std::unordered_map<std::string, Step*> writer;
   for (Step& step : steps) {
     if (step.kernel) {
-      for (const Buffer& buffer : step.kernel->buffers)
+      for (const Buffer& buffer : step.kernel->buffers) {
         last_reader[owners.of(buffer.tensor.name)] = &step;
+        if (buffer.written) writer[buffer.tensor.name] = &step;
+      }
     } else {
       for (const std::string& name : graph.nodes[*step.nodes.begin()].reads)
         last_reader[owners.of(name)] = &step;
@@ -89,12 +108,17 @@ void write_mutations_in_place(const Graph& graph, std::vector<Step>& steps) {
   for (const std::string& output : graph.outputs) kept.insert(owners.of(output));
   for (const Mutation& mutation : graph.mutations) kept.insert(owners.of(mutation.value));
   for (const Mutation& mutation : graph.mutations) {
-    Step* step = last_reader[mutation.target];
+    Step* step = writer[mutation.value];
+    const Step* reader = last_reader[mutation.target];
     const auto uses_of_value =
         static_cast<size_t>(1 + std::ranges::count(graph.outputs, mutation.value));
-    if (step != nullptr && step->kernel && step->kernel->family == Family::Pointwise &&
-        !kept.contains(mutation.target) && kept.count(mutation.value) == uses_of_value) {
+    if (step == nullptr || !step->kernel || step->kernel->family != Family::Pointwise ||
+        kept.contains(mutation.target) || kept.count(mutation.value) != uses_of_value)
+      continue;
+    if (reader == step) {
       try_in_place(*step->kernel, mutation, owners);
+    } else if (reader == nullptr || reader < step) {
+      try_overwriting(*step->kernel, mutation, graph);
     }
   }
 }
