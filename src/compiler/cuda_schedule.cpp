@@ -34,6 +34,23 @@ size_t share_in_auto(const Kernel& kernel) {
   return kernel.family == Family::Conv ? 3 : kernel.family == Family::Reduction ? 2 : 1;
 }
 
+// A network tries few schedules of each kernel, so the likeliest winner must come first.
+bool leads_triton(const Kernel& kernel, const Schedule& schedule) {
+  if (kernel.family == Family::Conv) return kernel.conv.dtype == DType::F32;
+  if (!schedule.contains("pipelines") || schedule.at("pipelines") == 0) return false;
+  // A pipeline runs the epilogue beside the next tile's products, which pays if that has more to
+  // move than the result.
+  int in_epilogue = 0;
+  for (int i = 0; i < std::ssize(kernel.buffers); ++i) {
+    const bool is_operand = i == kernel.exprs[kernel.matmul.left.value].buffer ||
+                            i == kernel.exprs[kernel.matmul.right.value].buffer;
+    if (!is_operand &&
+        element_count(kernel.buffers[i].tensor.shape) >= kernel.rows * kernel.columns)
+      ++in_epilogue;
+  }
+  return in_epilogue > 1;
+}
+
 }  // namespace
 
 std::vector<FieldRange> cuda_fields(std::string_view family) {
@@ -65,9 +82,9 @@ std::vector<Schedule> candidate_schedules(const Kernel& kernel, const Gpu& gpu, 
                                                  : cuda.size();
   cuda.resize(std::min(wanted, cuda.size()));
   std::ranges::transform(cuda, cuda.begin(), as_cuda);
-  const bool leads =
-      kernel.family == Family::Conv && kernel.conv.dtype == DType::F32 && !cuda.empty();
-  if (leads) schedules.resize(std::min(schedules.size(), kTritonConvsInAuto));
+  const bool leads = !cuda.empty() && leads_triton(kernel, cuda[0]);
+  if (leads && kernel.family == Family::Conv)
+    schedules.resize(std::min(schedules.size(), kTritonConvsInAuto));
   schedules.insert(leads ? schedules.begin() : schedules.end(), cuda.begin(), cuda.end());
   return schedules;
 }
