@@ -132,6 +132,13 @@ std::string built_for(const Graph& graph) {
   return out.text();
 }
 
+std::string_view obstacle_function(const Graph& graph) {
+  constexpr size_t kMostTensorsToCheckInPython = 12;
+  if (handover_of(graph)) return "ok_training_obstacle";
+  if (!graph.sizes.empty()) return "ok_size_obstacle";
+  return graph.inputs.size() > kMostTensorsToCheckInPython ? "ok_quick_obstacle" : "ok_obstacle";
+}
+
 // Its locals start with `ok_`, since they share a scope with the reference's own parameters.
 std::string model_class(const Graph& graph) {
   const Host& host = graph.host;
@@ -163,10 +170,7 @@ std::string model_class(const Graph& graph) {
           out.line("ok_device = getattr(ok_tensors[{}], \"device\", None)",
                    on_device - graph.inputs.begin());
         }
-        out.line("ok_reason = {}(ok_tensors, ok_device)",
-                 handover_of(graph)    ? "ok_training_obstacle"
-                 : graph.sizes.empty() ? "ok_obstacle"
-                                       : "ok_size_obstacle");
+        out.line("ok_reason = {}(ok_tensors, ok_device)", obstacle_function(graph));
         out.line("if ok_reason is None:");
         out.line(
             "    with torch.cuda.device(ok_device.index if ok_device.type == \"cuda\" else -1):");

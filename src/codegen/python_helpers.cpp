@@ -295,6 +295,22 @@ def ok_obstacle(tensors, device, built_for=None):
     return None
 )py",
     R"py(
+def ok_quick_obstacle(tensors, device):
+    """As `ok_obstacle`. PyTorch's own guards are quicker to see that many tensors are as before."""
+    state = device, torch.is_grad_enabled()
+    if state in ok_passed and ok_passed[state].check(*tensors):
+        return ok_obstacle((), device)
+    reason = ok_obstacle(tensors, device)
+    if reason is None:
+        ok_passed[state] = torch._C._dynamo.guards.TensorGuards(
+            *tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None
+        )
+    return reason
+
+
+ok_passed = {}
+)py",
+    R"py(
 def ok_warn(reason):
     warnings.warn(f"ModelNew falls back to PyTorch: {reason}", RuntimeWarning, stacklevel=2)
 )py",

@@ -17,6 +17,7 @@ from generated_harness import (
     assert_matches,
     known_operators,
     reference_text,
+    running_kernels,
 )
 
 from openkernel.worker.loading import LoadedProblem
@@ -24,6 +25,7 @@ from openkernel.worker.reference import ProblemSettings, load_problem
 from openkernel.worker.tracing import trace
 
 needs_gpu = pytest.mark.skipif(not ON_GPU, reason="CUDA graphs need a GPU")
+DEVICE = "cuda" if ON_GPU else "cpu"
 THROUGH_LAYERS = """
 for layer in self.layers:
     x = layer(x).tanh()
@@ -164,7 +166,10 @@ def test_buffers_that_trade_places_are_written_in_order(compiled):
         ("x.mul_(y)\nx", {"x"}),
         ("x.add_(x.t().clone())\ny + 1", set()),
         ("x.copy_(x.roll(1, 0) + x)\ny + 1", set()),
-        ("x.copy_(y * 2)\ny + 1", set()),
+        ("x.copy_(y * 2)\ny + 1", {"x"}),
+        ("z = x.sort().values; x.copy_(z.t() * y)\nz", {"x"}),
+        ("old = x.clone(); x.copy_(y * 2); z = x.sort().values\nz @ old", set()),
+        ("x.copy_(y * 2)\nx", {"x"}),
         ("old = x.clone(); x.add_(1); z = x @ y\nz + old", set()),
         ("old = x.clone(); x.add_(1); z = x.sort().values\nz @ old[1:].t()", set()),
     ],
@@ -175,9 +180,10 @@ def test_a_new_value_is_written_in_place_only_if_the_old_is_done_with(compiled, 
     assert set(re.findall(r"^    \w+ = ([xy])$", launchers, re.MULTILINE)) == in_place
 
 
-def test_a_tiled_kernel_writes_in_place_too(compiled):
+@pytest.mark.parametrize("write", ["x.add_(y.t())", "x.copy_(y.t() + y)"])
+def test_a_tiled_kernel_writes_in_place_too(compiled, write):
     inputs = dict.fromkeys("xy", "torch.randn(2048, 2048)")
-    made = compiled("x.add_(y.t())\nx", inputs, random_plans=0, backend="triton")
+    made = compiled(f"{write}\nx", inputs, random_plans=0, backend="triton")
     assert made.first.plan["groups"][0]["schedule"]["columns"] > 0
     assert "empty_strided" not in made.first.source
 
@@ -222,6 +228,38 @@ def test_a_network_notices_a_replaced_layer(compiled):
     new.layers[2][0] = torch.nn.Identity()
     with pytest.raises(RuntimeWarning, match="differ from those it was built for"):
         made.call(new, inputs)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda weight: weight.double(), "is not a torch.float32 tensor"),
+        (lambda weight: weight[:, :8], "of shape"),
+        (lambda weight: weight.t(), "does not have the strides"),
+        (lambda weight: weight._neg_view(), "negated"),
+        (lambda weight: weight.to("meta"), "is on meta"),
+    ],
+)
+def test_a_network_that_has_run_notices_a_changed_tensor(compiled, change, reason):
+    made = compiled(THROUGH_LAYERS, {"x": "torch.randn(8, 16)"}, blocks(3), random_plans=0)
+    _, new = made.models(made.first)
+    inputs = made.problem.draw_inputs(2)
+    made.call(new, inputs)
+    made.call(new, inputs)
+    layer = new.layers[1][0]
+    layer.weight = torch.nn.Parameter(change(layer.weight.detach()))
+    with pytest.raises(RuntimeWarning, match=reason):
+        made.call(new, inputs)
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, lambda: torch.autocast(DEVICE)])
+def test_a_network_that_has_run_notices_another_mode(compiled, mode):
+    made = compiled(THROUGH_LAYERS, {"x": "torch.randn(8, 16)"}, blocks(3), random_plans=0)
+    _, new = made.models(made.first)
+    inputs = made.problem.draw_inputs(2)
+    made.call(new, inputs)
+    with running_kernels(), mode(), pytest.warns(RuntimeWarning, match="gradients|autocast"):
+        new(*inputs)
 
 
 def test_a_repeated_block_is_tuned_once(tune, fake):
