@@ -178,6 +178,23 @@ void print_operand_order(Writer& out, const MatmulCore& core) {
   out.line("__device__ const Second& second() const {{ return {}; }}", swapped ? "left" : "right");
 }
 
+// Of the epilogue's loads, those that walk the tile's rows.
+void print_prefetch(Writer& out, CudaPrinter& printer, const Kernel& kernel) {
+  out.line("");
+  printer.braced("__device__ void prefetch(int batch, int m, int n) const", [&] {
+    const auto is_product = [&](ExprId id) { return kernel.exprs[id].kind == ExprKind::Product; };
+    for (const ExprId id : needed_by(kernel.exprs, values_of(kernel.stores), is_product)) {
+      const Expr& load = kernel.exprs[id];
+      if (load.kind != ExprKind::Load || !load.operands.empty() ||
+          !load.varies_with.contains("m") || load.index.step("n") != 1)
+        continue;
+      out.line("ok::prefetch_to_l2(&{}_ptr[{}]);", kernel.buffers[load.buffer].tensor.name,
+               printer.text(load.index));
+    }
+  });
+  printer.load_lanes_with("ok::load_unchanging");
+}
+
 void print_epilogue(Writer& out, CudaPrinter& printer, const Kernel& kernel, const Lanes& lanes) {
   out.line("");
   printer.braced(fmt::format("__device__ void store(int batch, int m, int {}, ok::Vector<float, "
@@ -231,6 +248,7 @@ void emit_cuda_matmul(CudaStep& step, const CudaMatmulSchedule& schedule) {
         out.line("using Right = {}_right;", step.name());
         print_constants(out, core, schedule, lanes.count);
         if (parts > 1) out.line("__device__ float* partials() const {{ return ok_partials_ptr; }}");
+        if (schedule.pipelines > 0) print_prefetch(out, printer, kernel);
         print_epilogue(out, printer, kernel, lanes);
         if (schedule.wgmma == 0) return;
         if (schedule.fragments != 0) {

@@ -263,7 +263,7 @@ void CudaPrinter::each_lane(const std::vector<ExprId>& roots, const Body& body) 
       const Expr& expr = kernel_.exprs[id];
       if (!expr.operands.empty() || !moves_as_vector(expr.index)) continue;
       const std::string name = fresh(kernel_.buffers[expr.buffer].tensor.name);
-      out_.line("const auto {} = ok::load<{}>({});", name, lanes_.count,
+      out_.line("const auto {} = {}<{}>({});", name, lane_loader_, lanes_.count,
                 vector_address(expr.buffer, expr.index));
       define(id, name + "[lane]");
     }

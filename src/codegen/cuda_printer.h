@@ -63,6 +63,7 @@ class CudaPrinter {
             const ItemLoop& loop);
   // Runs the body, which needs `roots`, for each lane. What can be is first loaded as vectors.
   void each_lane(const std::vector<ExprId>& roots, const Body& body);
+  void load_lanes_with(std::string function) { lane_loader_ = std::move(function); }
   // For each lane, as vectors where they can be.
   void store(const std::vector<KernelStore>& stores);
 
@@ -81,6 +82,7 @@ class CudaPrinter {
   const Kernel& kernel_;
   Writer& out_;
   Lanes lanes_;
+  std::string lane_loader_ = "ok::load";
   std::map<std::string, Index> values_;
   std::map<std::string, Index> by_item_;
   std::map<ExprId, std::string> names_;

@@ -128,8 +128,8 @@ CASES = {
         {"precision": "bf16"},
     ),
     "pipelined matmul": Case(
-        "(a @ b.mT + c).relu()",
-        exact(a=(2, 300, 136), b=(2, 264, 136), c=(264,)),
+        "(a @ b + c).relu()",
+        exact(a=(2, 300, 136), b=(2, 136, 264), c=(300, 264)),
         "PipelinedMatmul",
         pipeline(4, cluster=2),
         {"precision": "bf16"},

@@ -1,5 +1,6 @@
 // A 16-bit matmul on Hopper in which a block takes tile after tile, and its warps have one job
-// each: one feeds the copy engine, eight multiply, and three run the last tile's epilogue meanwhile.
+// each: one feeds the copy engine, eight multiply, and three run the last tile's epilogue
+// meanwhile.
 //
 // The blocks of a cluster take tiles one above the other, and each fetches a share of the right
 // operand for all. Products reach the epilogue in the operands' type, as they do in PyTorch.
@@ -9,6 +10,21 @@
 #include "ok_matmul_operand.cuh"
 
 namespace ok {
+
+__device__ inline void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+// Once a pointer has been through assembly, the compiler must be told that stores leave its data
+// be.
+template <int LANES, class T>
+__device__ Vector<T, LANES> load_unchanging(const T* from) {
+  Vector<T, LANES> vector;
+#pragma unroll
+  for (int i = 0; i < vector.WORDS; ++i)
+    vector.words[i] = __ldg(reinterpret_cast<const typename Vector<T, LANES>::Bits*>(from) + i);
+  return vector;
+}
 
 template <class P>
 struct PipelinedMatmul {
@@ -100,7 +116,7 @@ struct PipelinedMatmul {
 #pragma unroll 1
       for (int step = 0; step < STEPS; ++step, ring.advance()) {
         await_barrier(shared_address(shared.filled + ring.stage), ring.parity);
-        const unsigned left = shared_address(shared.stages[ring.stage]);
+        const unsigned left = within_block(shared_address(shared.stages[ring.stage]));
         begin_wgmma();
 #pragma unroll
         for (int slice = 0; slice < DEPTH / 16; ++slice) {
@@ -128,11 +144,21 @@ struct PipelinedMatmul {
   }
 
   static __device__ void finish(const P& p, Shared& shared) {
-    constexpr int ACROSS = P::TILE_N / P::LANES;
+    constexpr int ACROSS = P::TILE_N / P::LANES, AHEAD = 12 * FINISHERS;
     each_tile([&](int turn, int batch, int first_m, int first_n) {
+      // Three warps have too few loads in flight to wait for memory, so L2 is filled ahead of them.
+      const auto prefetch = [&](unsigned i) {
+        const int m = first_m + i / ACROSS, n = first_n + i % ACROSS * P::LANES;
+        const bool inside =
+            (P::M % STACK_M == 0 || m < P::M) && (P::N % P::TILE_N == 0 || n < P::N);
+        if (i < P::TILE_M * ACROSS && inside) p.prefetch(batch, m, n);
+      };
+      const unsigned first = threadIdx.x - MULTIPLIERS - 32;
+      for (unsigned i = first; i < AHEAD; i += FINISHERS) prefetch(i);
       await_barrier(shared_address(&shared.delivered), turn % 2);
 #pragma unroll 4
-      for (unsigned i = threadIdx.x - MULTIPLIERS - 32; i < P::TILE_M * ACROSS; i += FINISHERS) {
+      for (unsigned i = first; i < P::TILE_M * ACROSS; i += FINISHERS) {
+        prefetch(i + AHEAD);
         const int row = i / ACROSS, column = i % ACROSS * P::LANES;
         const int m = first_m + row, n = first_n + column;
         if ((P::M % STACK_M && m >= P::M) || (P::N % P::TILE_N && n >= P::N)) continue;

@@ -88,7 +88,10 @@ __device__ inline int warpgroup_index() { return __shfl_sync(~0u, threadIdx.x / 
 
 // Hopper only, from here on.
 
-// Tells wgmma where an operand lies in shared memory. The strides are in bytes.
+// A shared address without its block's rank in the cluster, for which a descriptor has no room.
+__device__ inline unsigned within_block(unsigned address) { return address % (1 << 18); }
+
+// Tells wgmma where an operand lies in its block's shared memory. The strides are in bytes.
 __device__ inline unsigned long long matrix_descriptor(unsigned start, unsigned leading,
                                                        unsigned stride, bool swizzled) {
   const unsigned long long high = stride / 16 | (swizzled ? 1u << 30 : 0);

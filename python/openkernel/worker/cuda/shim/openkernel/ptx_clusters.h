@@ -25,15 +25,15 @@ void ld_relaxed_gpu_global_v4_u32(unsigned& x, unsigned& y, unsigned& z, unsigne
 inline void barrier_cluster_arrive() {}
 inline void barrier_cluster_wait() { cluster_barrier(); }
 
-// An address's high byte is its block's rank, plus one.
 inline void mapa_shared_cluster_u32(unsigned& mapped, unsigned address, int rank) {
-  mapped = (rank + 1) << 24 | address;
+  mapped = rank * kClusterWindowBytes + address % kClusterWindowBytes;
 }
 
 template <class T>
 T& in_cluster(unsigned address) {
   if (address % sizeof(T) != 0) fail("misaligned address in a cluster's shared memory");
-  return *reinterpret_cast<T*>(shared_of_block((address >> 24) - 1, address & 0xffffff));
+  return *reinterpret_cast<T*>(
+      shared_of_block(address / kClusterWindowBytes, address % kClusterWindowBytes));
 }
 
 inline void ld_shared_cluster_u32(unsigned& word, unsigned address) {
@@ -52,8 +52,8 @@ void copy_box_multicast_cluster(size_t to, Address map, int x, int y, int z, siz
   shared_pointer(to, 1024);
   for (unsigned rank = 0; blocks >> rank; ++rank)
     if (blocks >> rank & 1)
-      fill_box(shared_of_block(rank, to), *(const BoxedTensor*)map, x, y, z,
-               *reinterpret_cast<Barrier*>(shared_of_block(rank, barrier)));
+      fill_box(shared_of_block(rank, to % kClusterWindowBytes), *(const BoxedTensor*)map, x, y, z,
+               *reinterpret_cast<Barrier*>(shared_of_block(rank, barrier % kClusterWindowBytes)));
 }
 
 inline void st_async_weak_shared_cluster_mbarrier_complete_tx_bytes_v4_b32(unsigned to, unsigned x,

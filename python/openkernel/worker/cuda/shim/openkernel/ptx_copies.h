@@ -118,4 +118,7 @@ void copy_box(size_t to, Address map, int x, int y, int z, size_t barrier) {
 
 inline void fence_proxy_async_shared_cta() {}
 
+template <class Address>
+void prefetch_global_L2(Address) {}
+
 }  // namespace openkernel::shim::ptx

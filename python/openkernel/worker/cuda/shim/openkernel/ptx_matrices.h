@@ -125,7 +125,8 @@ void read_described(uint64_t descriptor, bool transposed, unsigned line, float* 
     const bool exchanged = transposed && width == 16;
     const unsigned address = start + row % 8 * width + row / 8 * (exchanged ? leading : stride) +
                              byte % width + byte / width * (exchanged ? stride : leading);
-    values[k] = Type::value(*shared_pointer<Bits>(address ^ (address >> 3 & (width - 16))));
+    const unsigned swizzled = address ^ (address >> 3 & (width - 16));
+    values[k] = Type::value(*shared_pointer<Bits>(block_rank() * kClusterWindowBytes + swizzled));
   }
 }
 

@@ -12,16 +12,20 @@ namespace openkernel::shim {
 inline constexpr uintptr_t kWindowBytes = 1 << 22;
 inline std::vector<uintptr_t> windows{reinterpret_cast<uintptr_t>(dynamic_shared)};
 
+// In a cluster, an address's high byte is its block's rank, as on a GPU.
+inline constexpr unsigned kClusterWindowBytes = 1 << 24;
+
 inline unsigned shared_address(const void* pointer) {
   const auto address = reinterpret_cast<uintptr_t>(pointer);
   size_t window = 0;
   while (window < windows.size() && address - windows[window] >= kWindowBytes) ++window;
   if (window == windows.size()) windows.push_back((address - kWindowBytes / 2) & ~uintptr_t{1023});
-  return window * kWindowBytes + (address - windows[window]);
+  return block_rank() * kClusterWindowBytes + window * kWindowBytes + (address - windows[window]);
 }
 
 template <class T = unsigned char>
 T* shared_pointer(size_t address, size_t alignment = alignof(T)) {
+  address -= block_rank() * kClusterWindowBytes;
   if (address / kWindowBytes >= windows.size()) fail("an address is outside shared memory");
   if (address % alignment != 0) fail("misaligned address in shared memory");
   return reinterpret_cast<T*>(windows[address / kWindowBytes] + address % kWindowBytes);
