@@ -8,7 +8,7 @@ from openkernel.worker.offline import compile_only, import_source
 
 BACKENDS = pytest.mark.parametrize("backend", ["triton", "cuda"])
 CACHE = "self.register_buffer('cache', torch.rand(6, 5, 7, 8))"
-AT = {"at": "torch.tensor([4, 0, 1])", "back": "torch.tensor([-1, 2, -5], dtype=torch.int32)"}
+AT = {"at": "torch.tensor([4, 0, 1])", "back": "torch.tensor([-1, 2, -4], dtype=torch.int32)"}
 WRITES = {
     "first axis": ("self.cache[at] = x.tanh()", (3, 5, 7, 8)),
     "last axis": ("self.cache[..., back] = x.tanh()", (6, 5, 7, 3)),
