@@ -17,10 +17,10 @@ def _open_lock() -> BinaryIO:
 
 
 @contextmanager
-def asking_for_quiet() -> Iterator[None]:
-    """A lock, so that it ends with a process that is killed."""
+def asking_for_quiet(*, alone: bool = False) -> Iterator[None]:
+    """A lock, so that it ends with a process that is killed. `alone` takes turns with the others."""
     with _open_lock() as lock:
-        fcntl.flock(lock, fcntl.LOCK_SH)
+        fcntl.flock(lock, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
         yield
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from openkernel.worker.isolation import replaced
+from openkernel.worker.quiet import asking_for_quiet
 
 
 class _AboutToRun(Exception):
@@ -14,10 +15,6 @@ class _AboutToRun(Exception):
 
 def _stop(*_args: object, **_kwargs: object) -> None:
     raise _AboutToRun
-
-
-def _refuse(*_args: object, **_kwargs: object) -> None:
-    raise RuntimeError("the GPU is another worker's")
 
 
 class CompiledBaseline:
@@ -34,19 +31,19 @@ class CompiledBaseline:
         return self._compiled(*arguments)
 
     def compile_ahead(self, arguments: list[Any]) -> bool:
-        """Compiles without running or timing anything. False if that cannot be done.
+        """Compiles without running the model. False if that cannot be done, as with a graph break.
 
-        A graph break would run the code before it, and a choice that Inductor made by timing a
-        busy GPU would be unfair to it. Either leaves the compiling to the first call.
+        Inductor decides whether to pad a matmul by timing it, between the judges' own timings.
         """
         from torch._inductor.output_code import CompiledFxGraph
         from torch._inductor.runtime.benchmarking import benchmarker
 
         compiled = torch.compile(self._model, dynamic=False, mode=self._mode, fullgraph=True)
+        in_turn = asking_for_quiet(alone=True)(benchmarker.benchmark_gpu)
         try:
             with (
                 replaced(CompiledFxGraph, "__call__", _stop),
-                replaced(benchmarker, "benchmark_gpu", _refuse),
+                replaced(benchmarker, "benchmark_gpu", in_turn),
             ):
                 compiled(*arguments)
         except _AboutToRun:
