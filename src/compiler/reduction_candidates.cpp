@@ -234,13 +234,15 @@ class Chooser {
 }  // namespace
 
 bool rows_are_contiguous(const Kernel& kernel) {
-  int64_t balance = 0;
+  int64_t across_rows = 0;
+  int64_t within_rows = 0;
   for (const auto& [offset, bytes] : kernel.accesses()) {
     const int64_t along_columns = std::abs(offset.step("col"));
-    if (along_columns == 1) balance -= bytes;
-    if (along_columns > 1 && std::abs(offset.step("row")) == 1) balance += bytes;
+    if (along_columns == 1) within_rows += bytes;
+    if (along_columns > 1 && std::abs(offset.step("row")) == 1) across_rows += bytes;
   }
-  return balance > 0;
+  // A kernel that transposes has as much of each, and a tile of several rows suits both.
+  return across_rows > 0 && across_rows >= within_rows;
 }
 
 std::vector<ReductionSchedule> reduction_schedules(const Kernel& kernel, const Gpu& gpu) {

@@ -68,3 +68,10 @@ def test_a_window_over_a_huge_tensor_has_one_64_bit_term(compiled):
     assert [line.count("tl.int64") for line in loads] == [1] * 9
     assert "tl.arange(0, BLOCK).to(tl.int64)" not in variant.source
     variant.compile_for(90)
+
+
+def test_a_norm_that_changes_the_layout_takes_tiles_of_several_rows(compiled):
+    forward = "F.batch_norm(x.permute(0, 3, 1, 2), None, None, training=True).contiguous()"
+    result = compiled(forward, {"x": "torch.empty(8, 56, 56, 96)"}, random_plans=0)
+    (group,) = result.first.plan["groups"]
+    assert group["schedule"]["block_rows"] >= 32
