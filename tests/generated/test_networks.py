@@ -291,6 +291,17 @@ def test_plans_that_differ_in_one_step_do_not_each_time_the_schedules_of_the_oth
     assert len(by_pytorch) == 1
 
 
+@pytest.mark.parametrize(
+    ("forward", "leads"), [("F.silu(a @ b.T) * c", True), ("a @ b.T + c[0]", False)]
+)
+def test_a_pipeline_is_tried_first_for_a_heavy_epilogue(tune, fake, forward, leads):
+    rows = {"a": 2048, "b": 4096, "c": 2048}
+    inputs = {name: f"torch.empty({m}, 4096, dtype=torch.bfloat16)" for name, m in rows.items()}
+    tune(forward, inputs, "pass", "--skills", "off", step_ms=1)
+    tried = ["PipelinedMatmul" in each["source"] for each in fake.requests("trial")]
+    assert (tried[0], any(tried)) == (leads, True)
+
+
 def test_a_step_whose_only_schedule_does_not_compile_takes_another(tune, fake):
     forward = "[x[:, : 4096 - 16 * i].softmax(1) for i in range(16)], x[:, :512].cos().sum(1)"
     inputs = {"x": "torch.randn(2048, 4096)"}
