@@ -292,10 +292,10 @@ def test_plans_that_differ_in_one_step_do_not_each_time_the_schedules_of_the_oth
 
 
 @pytest.mark.parametrize(
-    ("forward", "leads"), [("F.silu(a @ b.T) * c", True), ("a @ b.T + c[0]", False)]
+    ("forward", "leads"), [("F.silu(a @ b.T) * c", True), ("a @ b.T + bias", False)]
 )
 def test_a_pipeline_is_tried_first_for_a_heavy_epilogue(tune, fake, forward, leads):
-    rows = {"a": 2048, "b": 4096, "c": 2048}
+    rows = {"a": 2048, "b": 4096, "c": 2048, "bias": 1}
     inputs = {name: f"torch.empty({m}, 4096, dtype=torch.bfloat16)" for name, m in rows.items()}
     tune(forward, inputs, "pass", "--skills", "off", step_ms=1)
     tried = ["PipelinedMatmul" in each["source"] for each in fake.requests("trial")]

@@ -18,7 +18,7 @@ def _open_lock() -> BinaryIO:
 
 @contextmanager
 def asking_for_quiet(*, alone: bool = False) -> Iterator[None]:
-    """A lock, so that it ends with a process that is killed. `alone` takes turns with the others."""
+    """A lock, so that a killed process lets go. `alone` waits until no one else is timing."""
     with _open_lock() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
         yield

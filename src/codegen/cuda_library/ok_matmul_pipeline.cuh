@@ -15,8 +15,7 @@ __device__ inline void prefetch_to_l2(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
-// Once a pointer has been through assembly, the compiler must be told that stores leave its data
-// be.
+// After a pointer has been through assembly, the compiler must be told that its data is constant.
 template <int LANES, class T>
 __device__ Vector<T, LANES> load_unchanging(const T* from) {
   Vector<T, LANES> vector;
