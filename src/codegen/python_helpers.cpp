@@ -275,7 +275,8 @@ def ok_in_layout(tensor, strides):
 def ok_obstacle(tensors, device, built_for=None):
     """Why the kernels cannot run on these tensors, or None."""
     for tensor, (name, dtype, shape, strides, on_host) in zip(tensors, built_for or OK_BUILT_FOR):
-        if not isinstance(tensor, torch.Tensor) or tensor.dtype != dtype or tensor.shape != shape:
+        is_plain = isinstance(tensor, torch.Tensor) and not tensor.is_nested
+        if not is_plain or tensor.dtype != dtype or tensor.shape != shape:
             return f"{name} is not a {dtype} tensor of shape {shape}"
         if tensor.layout != torch.strided or not ok_has_strides(tensor, strides):
             return f"{name} does not have the strides {strides}"
@@ -298,7 +299,8 @@ def ok_obstacle(tensors, device, built_for=None):
 def ok_quick_obstacle(tensors, device):
     """As `ok_obstacle`. PyTorch's own guards are quicker to see that many tensors are as before."""
     state = device, torch.is_grad_enabled()
-    if state in ok_passed and ok_passed[state].check(*tensors):
+    has_nested = any([tensor.is_nested for tensor in tensors])  # which would abort the guards
+    if state in ok_passed and not has_nested and ok_passed[state].check(*tensors):
         return ok_obstacle((), device)
     reason = ok_obstacle(tensors, device)
     if reason is None:

@@ -196,6 +196,34 @@ def test_an_argument_that_is_a_written_buffer_goes_to_the_reference(compiled):
         new(new.h)
 
 
+@pytest.mark.parametrize(
+    "forward", ["t = self.row + x; self.h.copy_(x * 2)\nt", "self.h.copy_(x * 2)\nself.row + x"]
+)
+def test_a_written_buffer_of_which_another_is_a_view_goes_to_the_reference(compiled, forward):
+    init = "self.register_buffer('h', torch.rand(30, 30)); self.register_buffer('row', self.h[0])"
+    made = compiled(forward, {"x": "torch.randn(30, 30)"}, init, 0)
+    reference, new = made.models(made.first)
+    inputs = made.problem.draw_inputs(0)
+    with torch.no_grad(), pytest.warns(RuntimeWarning, match="falls back"):
+        assert_matches(new(*inputs), reference(*inputs))
+
+
+def test_buffers_that_lie_side_by_side_keep_their_kernels(compiled):
+    init = "k, v = torch.rand(2, 30); self.register_buffer('k', k); self.register_buffer('v', v)"
+    made = compiled("self.k.copy_(x * 2)\nself.v + x", {"x": "torch.randn(30)"}, init, 0).check()
+    assert set(made.first.families) == {"pointwise"}
+
+
+def test_a_network_that_has_run_leaves_a_nested_tensor_to_the_reference(compiled):
+    made = compiled(THROUGH_LAYERS, {"x": "torch.randn(8, 16)"}, layers([16] * 8), random_plans=0)
+    reference, new = made.models(made.first)
+    (x,) = made.problem.draw_inputs(0)
+    made.call(new, [x])
+    nested = torch.nested.nested_tensor([x, x[:5]])
+    with running_kernels(), pytest.warns(RuntimeWarning, match="falls back"):
+        assert_matches(new(nested).unbind(), reference(nested).unbind())
+
+
 def test_a_plan_that_fused_a_loops_slices_still_builds(tune, fake):
     forward, inputs = "sum(x[:, i : i + 64] for i in range(20))", {"x": "torch.randn(64, 128)"}
     tune(forward, inputs, "pass", step_ms=1)

@@ -198,6 +198,27 @@ def _overlap_conditions(sketch: Sketch, mutated: list[str]) -> Iterator[str]:
             yield " is not ".join(storages)
 
 
+def _view_conditions(sketch: Sketch, mutated: list[str]) -> Iterator[str]:
+    """It also takes a written member and the model's views of it for separate tensors."""
+    by_storage = defaultdict(list)
+    for slot in sketch.slots.values():
+        if slot.kind != "argument":
+            by_storage[slot.tensor.untyped_storage()].append(slot)
+    for members in by_storage.values():
+        for written in (slot for slot in members if slot.source in mutated):
+            for other in members:
+                if other is not written and _overlap(written.tensor, other.tensor):
+                    yield " is not ".join(
+                        f"{sketch.source_of(each)}.untyped_storage()" for each in (written, other)
+                    )
+
+
+def _overlap(*tensors: torch.Tensor) -> bool:
+    starts = [int(each.storage_offset()) * each.element_size() for each in tensors]
+    ends = [start + _bytes_spanned(each) for start, each in zip(starts, tensors, strict=True)]
+    return max(starts) < min(ends)
+
+
 def _bytes_spanned(tensor: torch.Tensor) -> int:
     return elements_spanned(tensor.shape, tensor.stride()) * tensor.element_size()
 
@@ -208,6 +229,7 @@ def write_guard(sketch: Sketch, parameters: str, mutated: list[str]) -> str:
         fact for name, value in sketch.arguments.items() for fact in facts.of(name, value)
     ]
     conditions += _overlap_conditions(sketch, mutated)
+    conditions += _view_conditions(sketch, mutated)
     conditions += facts.of_members("self", sketch.model)
     if len(sketch.modules) > 1:
         for phase in ("forward", "backward") if sketch.problem.settings.backward else ("forward",):
