@@ -13,6 +13,13 @@ from openkernel.launcher import engine_path
 PATIENCE_S = 600  # only ends a test that would otherwise hang
 
 
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
 class Cli:
     def __init__(self, folder):
         self.folder = folder
@@ -63,12 +70,6 @@ class Cli:
     def read(self, name):
         return (self.folder / name).read_text()
 
-    def wait_until(self, condition):
-        deadline = time.monotonic() + PATIENCE_S
-        while not condition():
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
-
     def close(self):
         for process in self.started:
             process.kill()
@@ -104,7 +105,7 @@ class FakeCli(Cli):
 
     def wait_until_held(self, op):
         held = self.folder / f"held-{op}"
-        self.wait_until(lambda: held.exists() or self.started[-1].poll() is not None)
+        wait_until(lambda: held.exists() or self.started[-1].poll() is not None)
         assert held.exists(), self.started[-1].communicate()
 
     def let_go(self, op):

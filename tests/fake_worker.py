@@ -6,6 +6,7 @@ A reference file's first line is a comment with its script, in JSON:
 - `die_once`: the request at which the first worker to meet it exits.
 - `hold`: requests at which it writes `held-<op>` and waits for the test to write `go-<op>`.
 - `reject`: how many evaluations are rejected first.
+- `reject_with`: a text for which any evaluation is rejected.
 - `fits`: whether the CPU can check it `whole`, `reduced` or `never`.
 - `kernel_ms`: the time of any source with a generated kernel. Eager takes 2 ms, torch.compile 1.5.
 - `modes`: the times of torch.compile's other modes. One that is not given fails.
@@ -217,7 +218,8 @@ class Worker:
         source = request["source"]
         if re.search(r"HOLD(?!-)", source):
             hold("marked")
-        if self.evaluations <= self.script.get("reject", 0) or "WRONG" in source:
+        is_wrong = "WRONG" in source or self.script.get("reject_with", "\0") in source
+        if is_wrong or self.evaluations <= self.script.get("reject", 0):
             return {"stage": "correctness", "feedback": "3 of 8 values differ", "correct": False}
         result = {"stage": "correctness", "correct": True, "passes_default": True, "max_abs_err": 0}
         if os.environ.get("FAKE_WORKER_NO_GPU"):

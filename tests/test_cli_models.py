@@ -5,6 +5,7 @@ import socket
 from email.utils import formatdate
 
 import pytest
+from cli_runner import wait_until
 from scripted_model import Raw, completion
 from search_support import (
     KEY,
@@ -113,7 +114,7 @@ def test_a_call_that_times_out_is_tried_again_and_then_given_up(fake, serve):
     result = search(fake, server, *ONE_ATTEMPT, "--model-timeout", 0.05, status=3)
 
     assert "Timeout was reached" in result["model_error"] and result["t_new_ms"] == 0.5
-    fake.wait_until(lambda: len(server.requests) == 3)
+    wait_until(lambda: len(server.requests) == 3)
 
 
 def test_a_full_context_shortens_the_request(fake, serve):

@@ -7,6 +7,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from cli_runner import wait_until
 from process_state import has_ended
 
 RESULT = "openkernel-out/problem/"
@@ -148,7 +149,7 @@ def test_the_worker_dies_with_a_killed_engine(fake):
     assert not has_ended(worker)
     process.kill()
 
-    fake.wait_until(lambda: has_ended(worker))
+    wait_until(lambda: has_ended(worker))
 
 
 def test_a_target_unlike_the_card_is_never_timed(fake):

@@ -5,6 +5,7 @@ import signal
 import threading
 
 import pytest
+from cli_runner import wait_until
 from scripted_model import completion, replacement
 from search_support import (
     attempts,
@@ -306,7 +307,7 @@ def test_a_running_search_can_be_steered(fake, serve):
     fake.wait_until_held("marked")
     fake.run("runs", "steer", "last", "--pause", "--intent", "Try {{x}}", "--max-iterations", 2)
     fake.let_go("marked")
-    fake.wait_until(lambda: fake.requests()[-1]["op"] == "release")
+    wait_until(lambda: fake.requests()[-1]["op"] == "release")
     assert len(server.asked("generator")) == 1
     fake.run("runs", "steer", "last", "--resume")
     result = json.loads(fake.finish(process).stdout)
@@ -319,7 +320,7 @@ def test_a_running_search_can_be_steered(fake, serve):
 def test_stopping_abandons_a_slow_call_and_keeps_the_best(fake, serve, reason):
     server = serve(generator=[marked("TAKES 0.3"), lambda request: str(server.closing.wait())])
     process = fake.start("optimize", "--reference", fake.problem(), *with_model(server, "--json"))
-    fake.wait_until(lambda: len(server.asked("generator")) == 2)
+    wait_until(lambda: len(server.asked("generator")) == 2)
     if reason == "user":
         fake.run("runs", "steer", "last", "--stop")
     else:

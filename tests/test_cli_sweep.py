@@ -7,6 +7,7 @@ import shutil
 import signal
 
 import pytest
+from cli_runner import wait_until
 
 STATE = "openkernel-out/sweep.json"
 
@@ -67,7 +68,7 @@ def test_one_problem_compiles_while_another_holds_the_gpu(fake):
     process = fake.start("sweep", "set", "--jobs", 2)
     fake.wait_until_held("evaluate")
     fake.let_go("load")
-    fake.wait_until(lambda: any(each["problem"] == "b" for each in fake.requests("compile")))
+    wait_until(lambda: any(each["problem"] == "b" for each in fake.requests("compile")))
 
     assert all(request["problem"] == "a" for request in fake.requests("trial"))
     fake.let_go("evaluate")

@@ -192,7 +192,6 @@ void print_prefetch(Writer& out, CudaPrinter& printer, const Kernel& kernel) {
                printer.text(load.index));
     }
   });
-  printer.load_lanes_with("ok::load_unchanging");
 }
 
 void print_epilogue(Writer& out, CudaPrinter& printer, const Kernel& kernel, const Lanes& lanes) {
@@ -248,7 +247,10 @@ void emit_cuda_matmul(CudaStep& step, const CudaMatmulSchedule& schedule) {
         out.line("using Right = {}_right;", step.name());
         print_constants(out, core, schedule, lanes.count);
         if (parts > 1) out.line("__device__ float* partials() const {{ return ok_partials_ptr; }}");
-        if (schedule.pipelines > 0) print_prefetch(out, printer, kernel);
+        if (schedule.pipelines > 0) {
+          print_prefetch(out, printer, kernel);
+          printer.load_lanes_with("ok::load_unchanging");
+        }
         print_epilogue(out, printer, kernel, lanes);
         if (schedule.wgmma == 0) return;
         if (schedule.fragments != 0) {

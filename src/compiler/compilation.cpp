@@ -145,8 +145,7 @@ Kernel Compilation::tiled_kernel(const Step& step, int64_t columns) const {
   Kernel tiled = build_kernel(program_, fusion_, step.group, names_, columns);
   if (!step.kernel) return tiled;
   for (const Buffer& flat : step.kernel->buffers) {
-    const auto same = std::ranges::find(tiled.buffers, flat.tensor.name,
-                                        [](const Buffer& each) { return each.tensor.name; });
+    const auto same = std::ranges::find(tiled.buffers, flat.name(), &Buffer::name);
     if (same == tiled.buffers.end()) {
       tiled.buffers.push_back(flat);  // a tensor that it only overwrites
     } else {

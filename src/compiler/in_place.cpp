@@ -31,20 +31,15 @@ void try_overwriting(Kernel& kernel, const Mutation& mutation, const Graph& grap
                                        [](const GraphInput& each) { return each.tensor.name; });
   if (input == graph.inputs.end()) return;
   const Tensor& target = input->tensor;
-  const auto fresh = std::ranges::find(kernel.buffers, mutation.value,
-                                       [](const Buffer& each) { return each.tensor.name; });
+  const auto fresh = std::ranges::find(kernel.buffers, mutation.value, &Buffer::name);
   if (fresh->scattered || target.on_host || !can_take_memory_of(target, fresh->tensor)) return;
   fresh->overwrites = mutation.target;
   kernel.buffers.push_back({target});
 }
 
 void try_in_place(Kernel& kernel, const Mutation& mutation, const Owners& owners) {
-  const auto named = [&](const std::string& name) {
-    return std::ranges::find(kernel.buffers, name,
-                             [](const Buffer& each) { return each.tensor.name; });
-  };
-  const auto old = named(mutation.target);
-  const auto fresh = named(mutation.value);
+  const auto old = std::ranges::find(kernel.buffers, mutation.target, &Buffer::name);
+  const auto fresh = std::ranges::find(kernel.buffers, mutation.value, &Buffer::name);
   if (old == kernel.buffers.end() || fresh == kernel.buffers.end() || !fresh->written) return;
   const auto ways_in = std::ranges::count(kernel.buffers, mutation.target, [&](const Buffer& each) {
     return owners.of(each.tensor.name);

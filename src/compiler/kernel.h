@@ -19,6 +19,8 @@ struct Buffer {
   bool written = false;
   std::string overwrites;  // a tensor that the kernel reads, whose memory it takes
   bool scattered = false;  // only some elements are written, and the others must stay
+
+  const std::string& name() const { return tensor.name; }
 };
 
 struct KernelStore {

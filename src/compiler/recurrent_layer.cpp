@@ -27,9 +27,8 @@ std::vector<Tensor> tensors(const Kernel& kernel, const std::string& name) {
   const auto* list = std::get_if<std::vector<Argument>>(&given.value);
   std::vector<Tensor> found;
   for (const Argument& item : list != nullptr ? *list : std::vector{given}) {
-    const auto name_of_buffer = [](const Buffer& buffer) { return buffer.tensor.name; };
     found.push_back(
-        std::ranges::find(kernel.buffers, std::get<TensorName>(item.value).name, name_of_buffer)
+        std::ranges::find(kernel.buffers, std::get<TensorName>(item.value).name, &Buffer::name)
             ->tensor);
   }
   return found;

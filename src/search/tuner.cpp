@@ -107,32 +107,11 @@ class Tuner::Search {
     }
     moves_.finish();
 
-    // The final verdict checks more input families than a trial did, so it needs runners-up.
-    std::vector<Candidate> candidates;
-    const RunMode mode = winner ? winner->mode : RunMode::Plain;
-    const auto offer = [&](const Structure& structure, const std::vector<Schedule>& schedules,
-                           RunMode run = RunMode::Plain) {
-      Candidate candidate = best_candidate(structure, schedules, run);
-      if (rejected_.insert(candidate.source).second) candidates.push_back(std::move(candidate));
-    };
-    if (winner) {
-      offer(*winner->structure, winner->schedules, mode);
-      if (!host_.should_stop()) {
-        remember(candidates[0].plan, ranked);
-        learn_from(ranked, trigger, settings_.gpu, host_.skills);
-      }
-      std::stable_partition(ranked.begin(), ranked.end(),
-                            [&](const Structure* s) { return s == winner->structure; });
-    }
-    for (const Structure* structure : ranked) {
-      if (structure == pytorch_) break;
-      const std::vector<Schedule> accurate = careful(*structure, settings_.gpu);
-      if (winner && structure == winner->structure) offer(*structure, accurate, mode);
-      offer(*structure, structure->best_schedules());
-      offer(*structure, accurate);
-    }
-    if (!winner || winner->structure != pytorch_ || mode != RunMode::Plain) {
-      candidates.push_back(candidate_of(pytorch_->compilation, pytorch_->best_schedules()));
+    std::vector<Candidate> candidates =
+        with_runners_up(winner, ranked, *pytorch_, settings_.gpu, rejected_);
+    if (winner && !host_.should_stop()) {
+      remember(candidates[0].plan, ranked);
+      learn_from(ranked, trigger, settings_.gpu, host_.skills);
     }
     return candidates;
   }
@@ -450,7 +429,7 @@ class Tuner::Search {
   std::string model_hash_;
   bool recalled_ = false;
   double fastest_round_ms_ = kUntimed;
-  std::set<std::string> rejected_;  // sources not to offer: wrong, or offered already
+  std::set<std::string> rejected_;  // sources that a trial found wrong
 };
 
 Tuner::Tuner(const Graph& graph, TunerSettings settings, TuningHost& host)

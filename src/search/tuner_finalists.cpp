@@ -21,6 +21,8 @@ constexpr double kLaunchMs = 0.02;
 constexpr double kLaunchShareForGraph = 0.3;
 constexpr int64_t kLeastLaunchesForGraph = 5;
 constexpr size_t kMostFinalistsOfNetwork = 2;
+// If capturing is itself the fault, each of these costs an evaluation in vain.
+constexpr int kMostRunnersUpInGraph = 3;
 
 double cost_of(const Finalist& finalist) {
   return finalist.time_ms * memory_charge(finalist.peak_ratio) *
@@ -46,6 +48,19 @@ bool is_launch_bound(const Structure& structure) {
          static_cast<double>(launches) * kLaunchMs >
              kLaunchShareForGraph * structure.best_time_ms() &&
          obstacle_to_capture(structure.compilation.graph()).empty();
+}
+
+// Its best schedules, made as accurate as they can be.
+std::vector<Schedule> careful(const Structure& structure, const Gpu& gpu) {
+  std::vector<Schedule> schedules = structure.best_schedules();
+  for (size_t i = 0; i < schedules.size(); ++i) {
+    const std::optional<Kernel>& kernel = structure.compilation.steps()[i].kernel;
+    // A recurrent layer's first schedule is its most accurate.
+    schedules[i] = kernel && kernel->family == Family::Recurrent
+                       ? candidate_schedules(*kernel, gpu)[0]
+                       : with_careful_sums(schedules[i]);
+  }
+  return schedules;
 }
 
 class Final {
@@ -131,23 +146,44 @@ class Final {
 
 }  // namespace
 
-std::vector<Schedule> careful(const Structure& structure, const Gpu& gpu) {
-  std::vector<Schedule> schedules = structure.best_schedules();
-  for (size_t i = 0; i < schedules.size(); ++i) {
-    const std::optional<Kernel>& kernel = structure.compilation.steps()[i].kernel;
-    // A recurrent layer's first schedule is its most accurate.
-    schedules[i] = kernel && kernel->family == Family::Recurrent
-                       ? candidate_schedules(*kernel, gpu)[0]
-                       : with_careful_sums(schedules[i]);
-  }
-  return schedules;
-}
-
 std::optional<Finalist> choose_winner(const std::vector<Structure*>& ranked, const Gpu& gpu,
                                       TuningHost& host, Moves& moves,
                                       std::set<std::string>& rejected,
                                       std::optional<Finalist> holder) {
   return Final(gpu, host, moves, rejected, std::move(holder)).run(ranked);
+}
+
+std::vector<Candidate> with_runners_up(const std::optional<Finalist>& winner,
+                                       std::vector<Structure*> ranked, const Structure& pytorch,
+                                       const Gpu& gpu, std::set<std::string> rejected) {
+  std::vector<Candidate> candidates;
+  const auto offer = [&](const Structure& structure, const std::vector<Schedule>& schedules,
+                         RunMode mode) {
+    Candidate candidate = best_candidate(structure, schedules, mode);
+    const bool is_new = rejected.insert(candidate.source).second;
+    if (is_new) candidates.push_back(std::move(candidate));
+    return is_new;
+  };
+  if (winner) {
+    offer(*winner->structure, winner->schedules, winner->mode);
+    offer(*winner->structure, careful(*winner->structure, gpu), winner->mode);
+    std::stable_partition(ranked.begin(), ranked.end(),
+                          [&](const Structure* each) { return each == winner->structure; });
+  }
+  ranked.erase(std::ranges::find(ranked, &pytorch), ranked.end());
+  int graphs_left = winner && winner->mode == RunMode::CudaGraph ? kMostRunnersUpInGraph : 0;
+  for (const Structure* structure : ranked) {
+    if (graphs_left > 0 && is_launch_bound(*structure) &&
+        offer(*structure, structure->best_schedules(), RunMode::CudaGraph))
+      --graphs_left;
+  }
+  for (const Structure* structure : ranked) {
+    offer(*structure, structure->best_schedules(), RunMode::Plain);
+    offer(*structure, careful(*structure, gpu), RunMode::Plain);
+  }
+  if (!winner || winner->structure != &pytorch || winner->mode != RunMode::Plain)
+    candidates.push_back(candidate_of(pytorch.compilation, pytorch.best_schedules()));
+  return candidates;
 }
 
 }  // namespace ok

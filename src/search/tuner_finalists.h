@@ -19,9 +19,6 @@ struct Finalist {
   double peak_ratio = 1;
 };
 
-// Its best schedules, made as accurate as they can be.
-std::vector<Schedule> careful(const Structure& structure, const Gpu& gpu);
-
 // `ranked` has the fastest first. The sources that fail are added to `rejected`. After Ctrl-C it
 // still checks plans until one is correct, so that the best so far is kept. A `holder` has won
 // an earlier final.
@@ -29,5 +26,11 @@ std::optional<Finalist> choose_winner(const std::vector<Structure*>& ranked, con
                                       TuningHost& host, Moves& moves,
                                       std::set<std::string>& rejected,
                                       std::optional<Finalist> holder = {});
+
+// The final verdict checks more input families than a trial did, so it needs plans to fall back on.
+// The winner is first and PyTorch alone is last. None has a source in `rejected`.
+std::vector<Candidate> with_runners_up(const std::optional<Finalist>& winner,
+                                       std::vector<Structure*> ranked, const Structure& pytorch,
+                                       const Gpu& gpu, std::set<std::string> rejected);
 
 }  // namespace ok

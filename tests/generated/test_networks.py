@@ -240,9 +240,16 @@ def test_a_plan_that_fused_a_loops_slices_still_builds(tune, fake):
 
 def test_a_rejected_cuda_graph_leaves_the_kernels(tune):
     inputs = {"x": "torch.randn(8, 16)"}
-    result = tune(THROUGH_LAYERS, inputs, layers([16] * 9), step_ms=0.002, reject=2)
+    result = tune(THROUGH_LAYERS, inputs, layers([16] * 9), step_ms=0.002, reject_with="OkReplay")
     assert result["changes_reference"]
     assert "cuda_graph" not in result["plan"]
+
+
+def test_the_runner_up_of_a_launch_bound_model_gets_a_cuda_graph_too(tune):
+    inputs = {"x": "torch.randn(8, 16)"}
+    result = tune(THROUGH_LAYERS, inputs, layers([16] * 9), step_ms=0.002, reject=2)
+    assert result["changes_reference"]
+    assert result["plan"]["cuda_graph"]
 
 
 def test_a_network_notices_a_replaced_layer(compiled):

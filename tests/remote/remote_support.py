@@ -6,6 +6,7 @@ import socket
 import sys
 from pathlib import Path
 
+from cli_runner import wait_until
 from process_state import has_ended
 
 HERE = Path(__file__).parent
@@ -73,10 +74,10 @@ def check_sweep_outlives_a_site(fake, flags, victim, kill):
         assert process.poll() is None, process.communicate()
         return [r for r in fake.requests("trial") if r["site"] == victim and int(r["problem"]) >= 2]
 
-    fake.wait_until(held_at_victim)
+    wait_until(held_at_victim)
     interrupted = held_at_victim()[0]
     kill(interrupted)
-    fake.wait_until(lambda: has_ended(interrupted["pid"]))
+    wait_until(lambda: has_ended(interrupted["pid"]))
     fake.let_go("trial")
     done = fake.finish(process)
 
@@ -88,4 +89,4 @@ def check_sweep_outlives_a_site(fake, flags, victim, kill):
         assert not (fake.folder / "openkernel-out" / key / "earlier").exists()
     (judged,) = (r for r in fake.requests("evaluate") if r["problem"] == interrupted["problem"])
     assert judged["site"] != victim
-    fake.wait_until(lambda: all(has_ended(r["host"]) for r in fake.requests("hello")))
+    wait_until(lambda: all(has_ended(r["host"]) for r in fake.requests("hello")))

@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from cli_runner import wait_until
 from remote_support import (
     check_sweep_outlives_a_site,
     evaluation,
@@ -35,7 +36,7 @@ def test_one_connection_serves_every_card_of_a_machine(fake):
         fake.problem(f"set/{number}.py", hold=["evaluate"])
     command = host_command(fake, "a", SITE_CARDS="H100,H100")
     process = fake.start("sweep", "--worker-command", command, "set")
-    fake.wait_until(lambda: len(fake.requests("evaluate")) == 2)
+    wait_until(lambda: len(fake.requests("evaluate")) == 2)
     assert {request["card"] for request in fake.requests("evaluate")} == {0, 1}
     fake.let_go("evaluate")
     fake.finish(process)
@@ -51,7 +52,7 @@ def test_workers_are_spread_though_sites_tell_their_sizes_late(fake):
         *(host_command(fake, site, SITE_CARDS="H100," * 3 + "H100") for site in "ab")
     )
     process = fake.start("sweep", "set", *flags)
-    fake.wait_until(lambda: len(fake.requests("hello")) == 8)
+    wait_until(lambda: len(fake.requests("hello")) == 8)
 
     assert len({(request["site"], request["card"]) for request in fake.requests("hello")}) == 8
     fake.let_go("evaluate")
@@ -98,7 +99,7 @@ def test_a_sweep_does_not_wait_for_a_queue_or_a_bad_site(fake):
         fake.problem(f"set/{number}.py", hold=["load"])
     queued = "echo $$ > pid; exec sleep 9999"
     process = fake.start("sweep", "set", *on_commands("exit 9", host_command(fake, "a"), queued))
-    fake.wait_until(lambda: (fake.folder / "pid").exists() and fake.read("pid"))
+    wait_until(lambda: (fake.folder / "pid").exists() and fake.read("pid"))
     fake.let_go("load")
 
     assert "status 9.\nGoing on without it." in fake.finish(process).stderr
@@ -125,7 +126,7 @@ def test_a_problem_starts_afresh_if_only_another_model_of_card_is_left(fake):
     process = fake.start("sweep", fake.problem("set/a.py", hold=["trial"]), *flags)
     fake.wait_until_held("trial")
     take_down(fake, fake.requests()[-1])
-    fake.wait_until(lambda: has_ended(fake.requests()[0]["pid"]))
+    wait_until(lambda: has_ended(fake.requests()[0]["pid"]))
     fake.let_go("trial")
     fake.finish(process)
 
@@ -151,7 +152,7 @@ def test_a_silent_machine_is_lost_rather_than_its_kernel_slow(fake):
 
     assert json.loads(done.stdout)["speedup"] == 4 and "silent for 3 s" in done.stderr
     assert fake.requests("evaluate")[-1]["site"] != frozen["site"]
-    fake.wait_until(lambda: has_ended(frozen["host"]))
+    wait_until(lambda: has_ended(frozen["host"]))
 
 
 def test_a_kernel_that_kills_its_machine_is_reported_after_three_tries(fake):
@@ -206,7 +207,7 @@ def test_the_card_is_locked_on_the_workers_machine_for_local_engines_too(fake):
     fake.environment |= {"SITE": "a", "TMPDIR": str(lock.parent)}
     local = fake.start(*evaluation(fake))
     descriptors = Path(f"/proc/{local.pid}/fd")
-    fake.wait_until(lambda: any(os.path.realpath(d) == str(lock) for d in descriptors.iterdir()))
+    wait_until(lambda: any(os.path.realpath(d) == str(lock) for d in descriptors.iterdir()))
     assert len(fake.requests("evaluate")) == 1
     fake.let_go("evaluate")
     fake.finish(remote)
@@ -220,7 +221,7 @@ def test_nothing_is_left_after_the_engine(fake, number):
     request = fake.requests()[-1]
     process.send_signal(number)
 
-    fake.wait_until(lambda: has_ended(request["pid"]) and has_ended(request["host"]))
+    wait_until(lambda: has_ended(request["pid"]) and has_ended(request["host"]))
     assert not list((fake.folder / "tmp-a").iterdir())
 
 

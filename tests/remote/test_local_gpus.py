@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from cli_runner import wait_until
 from remote_support import evaluation, rows
 
 DRIVER = """
@@ -41,9 +42,7 @@ def test_a_sweep_times_on_every_card_at_once(fake):
     for number in range(9):
         fake.problem(f"set/{number}.py", hold=["evaluate"])
     process = fake.start("sweep", "set")
-    fake.wait_until(
-        lambda: len(fake.requests("evaluate")) == 3 and len(fake.requests("hello")) == 9
-    )
+    wait_until(lambda: len(fake.requests("evaluate")) == 3 and len(fake.requests("hello")) == 9)
     assert {request["card"] for request in fake.requests("evaluate")} == {0, 1, 2}
     fake.let_go("evaluate")
     fake.finish(process)
@@ -74,7 +73,7 @@ def test_a_worker_killed_from_outside_is_not_the_kernels_fault(fake, number):
     process = fake.start(*evaluation(fake, hold=["evaluate"]))
     fake.wait_until_held("evaluate")
     os.kill(fake.requests()[0]["pid"], number)
-    fake.wait_until(lambda: len(fake.requests("evaluate")) == 2 or process.poll() is not None)
+    wait_until(lambda: len(fake.requests("evaluate")) == 2 or process.poll() is not None)
     fake.let_go("evaluate")
 
     assert "correct on NVIDIA H100" in fake.finish(process).stdout

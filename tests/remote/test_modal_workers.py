@@ -6,6 +6,7 @@ import os
 import signal
 
 import pytest
+from cli_runner import wait_until
 from remote_support import HERE, STATE, evaluation, has_ended, rows, use_sited_workers
 from scripted_model import completion
 from search_support import intents, last_run, search, serve_fixture, with_model  # noqa: F401
@@ -60,7 +61,7 @@ def test_rent_and_model_calls_share_one_limit(fake, serve):
     """One call's bill leaves nothing for the rent, while another is still out."""
 
     def dear(_request):
-        fake.wait_until(lambda: len(server.asked("generator")) == 2)
+        wait_until(lambda: len(server.asked("generator")) == 2)
         return completion("{}", usage={"prompt_tokens": 1, "completion_tokens": 1, "cost": 100})
 
     replies = [dear, lambda _: (server.closing.wait(), "{}")[1]]
@@ -76,8 +77,8 @@ def test_a_resumed_run_remembers_its_rent(fake, serve):
     server = serve(critic=[lambda _: (server.closing.wait(), "{}")[1]])
     flags = with_model(server, model="MiniMax-M2.5")
     process = fake.start("optimize", "--reference", fake.problem(), *ON_H100, *flags)
-    fake.wait_until(lambda: server.asked("critic"))
-    fake.wait_until(lambda: last_run(fake)["gpu_dollars"])
+    wait_until(lambda: server.asked("critic"))
+    wait_until(lambda: last_run(fake)["gpu_dollars"])
     process.kill()
     process.wait()
     rent = last_run(fake)["gpu_dollars"]
@@ -91,10 +92,10 @@ def test_a_preempted_sandbox_is_replaced_and_all_are_ended(fake):
     for number in range(6):
         fake.problem(f"set/{number}.py", hold=["evaluate"])
     process = fake.start("sweep", "set", "--run-on", "modal", "--gpu", "a100", "--gpu-count", 2)
-    fake.wait_until(lambda: len(fake.requests("evaluate")) == 2)
+    wait_until(lambda: len(fake.requests("evaluate")) == 2)
     preempted = fake.requests("evaluate")[0]
     os.kill(preempted["host"], signal.SIGKILL)
-    fake.wait_until(lambda: has_ended(preempted["pid"]))
+    wait_until(lambda: has_ended(preempted["pid"]))
     fake.let_go("evaluate")
 
     assert "GPU seconds, about $" in fake.finish(process).stderr
@@ -115,7 +116,7 @@ def test_the_sandbox_ends_with_the_engine(fake, number):
     process.wait()
 
     assert number == signal.SIGKILL or calls(fake, "terminate")
-    fake.wait_until(lambda: calls(fake, "terminate"))
+    wait_until(lambda: calls(fake, "terminate"))
 
 
 def test_missing_credentials_get_the_remedy(fake):

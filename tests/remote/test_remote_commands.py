@@ -4,6 +4,7 @@ import json
 import os
 import signal
 
+from cli_runner import wait_until
 from remote_support import evaluation, has_ended, host_command, on_commands, on_sites
 from scripted_model import replacement
 from search_support import KEY, intents, marked, serve_fixture, with_model  # noqa: F401
@@ -68,7 +69,7 @@ def test_a_site_that_is_lost_while_the_model_thinks_costs_no_attempt(fake, serve
     def generator(_request):
         (worker,) = fake.requests("hello")
         os.kill(worker["host"], signal.SIGKILL)
-        fake.wait_until(lambda: has_ended(worker["pid"]))
+        wait_until(lambda: has_ended(worker["pid"]))
         return marked("TAKES 0.3")
 
     server = serve(planner=[intents("A")], generator=[generator])

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from cli_runner import wait_until
 from remote_support import (
     check_sweep_outlives_a_site,
     evaluation,
@@ -39,7 +40,7 @@ class Server:
         options = [f"-o{name}={value}" for name, value in settings.items()]
         log = fake.folder / fake.write(f"sshd-{site}.log", "")
         self.process = subprocess.Popen([SSHD, "-D", "-f", os.devnull, "-E", log, *options])
-        fake.wait_until(lambda: "listening" in log.read_text() or self.process.poll() is not None)
+        wait_until(lambda: "listening" in log.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, log.read_text()
 
     def command(self, *flags):

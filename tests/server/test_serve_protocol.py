@@ -7,6 +7,7 @@ import socket as sockets
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from cli_runner import wait_until
 from serving import PATIENCE_S, ask, receive, serve_fake, use_fake_worker
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
@@ -20,7 +21,7 @@ def server(fake):
 
 def wait_for_held(fake, op, count):
     held = fake.folder / f"held-{op}"
-    fake.wait_until(lambda: held.exists() and len(held.read_text().split()) >= count)
+    wait_until(lambda: held.exists() and len(held.read_text().split()) >= count)
 
 
 @pytest.mark.parametrize(
@@ -127,7 +128,7 @@ def test_workers_compile_while_another_holds_the_gpu(fake):
         steps += [pool.submit(server.step, episode_id=n, code="HOLD-precompile") for n in "bc"]
         wait_for_held(fake, "precompile", 2)
         fake.let_go("precompile")
-        fake.wait_until(lambda: len(fake.requests("precompile")) == 3)
+        wait_until(lambda: len(fake.requests("precompile")) == 3)
         assert fake.requests("evaluate") == []  # the held one is logged when it goes on
         fake.let_go("evaluate")
         assert all(step.result()["observation"]["correct"] for step in steps)
@@ -170,7 +171,7 @@ def test_the_queue_is_bounded(fake):
         first = pool.submit(step, "a", "HOLD-evaluate")
         wait_for_held(fake, "evaluate", 1)
         others = [pool.submit(step, name) for name in "bc"]
-        fake.wait_until(lambda: any(other.done() for other in others))
+        wait_until(lambda: any(other.done() for other in others))
         fake.let_go("evaluate")
         assert sorted(one.result() for one in (first, *others)) == [200, 200, 503]
     assert sum(server.get(f"/state?episode_id={name}")["step_count"] for name in "bc") == 1

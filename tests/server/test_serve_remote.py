@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from cli_runner import wait_until
 from serving import serve_fake
 
 
@@ -32,7 +33,7 @@ def card_is_held(fake):
 
 def held_worker(fake, op):
     held = fake.folder / f"held-{op}"
-    fake.wait_until(lambda: held.exists() and held.read_text())
+    wait_until(lambda: held.exists() and held.read_text())
     return int(held.read_text())
 
 
@@ -49,7 +50,7 @@ def test_the_sites_card_is_held_to_evaluate_and_not_to_compile(fake, server):
             finally:
                 (fake.folder / f"go-{op}").touch()
         assert reply.result()["reward"] == pytest.approx(2.3)
-    fake.wait_until(lambda: not card_is_held(fake))
+    wait_until(lambda: not card_is_held(fake))
 
 
 def test_a_dead_worker_is_an_error_and_frees_the_card(fake, server):

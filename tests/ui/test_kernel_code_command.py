@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from cli_runner import wait_until
 from ui_support import PATIENCE_S, RECORDING, Terminal, make_hostile
 
 
@@ -92,7 +93,7 @@ def test_leaving_keeps_the_best_kernel(fake, ending):
         terminal.process.wait(PATIENCE_S)
         fake.let_go("trial")
     saved = fake.folder / "openkernel-out/problem/result.json"
-    fake.wait_until(saved.exists)
+    wait_until(saved.exists)
 
     result = json.loads(saved.read_text())
     assert (result["correct"], result["speedup"], result["stopped_by"]) == (True, 4, "interrupt")

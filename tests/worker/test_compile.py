@@ -1,6 +1,5 @@
 """The compile pool fills Triton's cache without a GPU, and outlives its jobs' failures."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -9,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 import triton
+from cli_runner import wait_until
 from triton.backends.compiler import GPUTarget
 from triton.runtime.jit import JITFunction
 
@@ -81,13 +81,6 @@ def test_failures_stay_with_their_job(pool):
     assert pool.compile([job()], 90)[0]["error"] is None
 
 
-def eventually(holds):
-    deadline = time.monotonic() + 120
-    while not holds() and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return holds()
-
-
 def test_compiling_stands_still_while_calls_are_timed(pool, tmp_path):
     note = tmp_path / "pid"
     lingering = f"""
@@ -99,9 +92,9 @@ def linger(device, a, b):
 """
     with ThreadPoolExecutor() as threads:
         results = threads.submit(pool.compile, [job("linger") | {"source": SOURCE + lingering}], 90)
-        assert eventually(note.exists)
+        wait_until(note.exists)
         with asking_for_quiet():
-            assert eventually(lambda: "T (stopped)" in Path(note, "status").read_text())
+            wait_until(lambda: "T (stopped)" in Path(note, "status").read_text())
             note.unlink()
         assert results.result()[0]["error"] is None
 

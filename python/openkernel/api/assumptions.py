@@ -11,6 +11,7 @@ from torch.utils import _pytree as pytree
 from openkernel.api.side_effects import OTHER_WAY
 from openkernel.api.surroundings import convolutions_may_use_tf32
 from openkernel.worker.errors import InputError
+from openkernel.worker.strides import bytes_spanned
 
 _CONVOLUTION = re.compile(r"aten\._?conv(olution|\dd|_t)")
 
@@ -53,5 +54,4 @@ def _is_written(node: fx.Node) -> bool:
 def _span(tensor: torch.Tensor) -> tuple[int, int]:
     if not tensor.numel() or tensor.is_meta:
         return 0, 0
-    last = sum((n - 1) * stride for n, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    return tensor.data_ptr(), tensor.data_ptr() + (last + 1) * tensor.element_size()
+    return tensor.data_ptr(), tensor.data_ptr() + bytes_spanned(tensor)

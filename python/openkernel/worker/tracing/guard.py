@@ -20,7 +20,7 @@ from torch import nn
 
 from openkernel.worker.gradient_mode import GRAD_MODE, TENSORS
 from openkernel.worker.sketch import Sketch, module_members
-from openkernel.worker.strides import elements_spanned
+from openkernel.worker.strides import bytes_spanned
 from openkernel.worker.tracing.literals import NotWritable, write
 from openkernel.worker.tracing.nodes import Names
 
@@ -190,7 +190,7 @@ def _overlap_conditions(sketch: Sketch, mutated: list[str]) -> Iterator[str]:
     for argument, member in itertools.product(arguments, members):
         is_written = argument.source in mutated or member.source in mutated
         # An image is no view of a norm's statistics, of which a network has hundreds.
-        could_hold = member.tensor.untyped_storage().nbytes() >= _bytes_spanned(argument.tensor)
+        could_hold = member.tensor.untyped_storage().nbytes() >= bytes_spanned(argument.tensor)
         if is_written and could_hold:
             storages = (
                 f"{sketch.source_of(each)}.untyped_storage()" for each in (argument, member)
@@ -215,12 +215,8 @@ def _view_conditions(sketch: Sketch, mutated: list[str]) -> Iterator[str]:
 
 def _overlap(*tensors: torch.Tensor) -> bool:
     starts = [int(each.storage_offset()) * each.element_size() for each in tensors]
-    ends = [start + _bytes_spanned(each) for start, each in zip(starts, tensors, strict=True)]
+    ends = [start + bytes_spanned(each) for start, each in zip(starts, tensors, strict=True)]
     return max(starts) < min(ends)
-
-
-def _bytes_spanned(tensor: torch.Tensor) -> int:
-    return elements_spanned(tensor.shape, tensor.stride()) * tensor.element_size()
 
 
 def write_guard(sketch: Sketch, parameters: str, mutated: list[str]) -> str:
