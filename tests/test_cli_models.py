@@ -89,6 +89,26 @@ def test_a_critics_key_goes_to_the_generators_server_only_on_request(fake, serve
     assert {each.role for each in server.requests if each.key} == {"critic"}
 
 
+def test_a_new_critics_key_does_not_go_to_the_old_critics_server(fake, serve):
+    coder, old = serve(), serve()
+    flags = ["--critic-model", "small", "--critic-base-url", old.url, "--max-iterations", 1]
+    search(fake, coder, *flags)
+    fake.environment["ANTHROPIC_API_KEY"] = KEY
+    flags = ["--critic-model", "claude-sonnet-5", "--max-iterations", 2]
+
+    assert "--critic-base-url" in fake.run("optimize", "--resume", 1, *flags, status=2).stderr
+    assert not any(each.key for each in old.requests)
+
+
+def test_a_servers_own_id_can_be_sent_whole(fake, serve):
+    server = serve()
+    fake.environment["OPENAI_API_KEY"] = KEY
+    search(fake, server, "--max-iterations", 1, model="custom/openai/gpt-oss-20b")
+
+    sent = {(each.body["model"], each.key) for each in server.requests}
+    assert sent == {("openai/gpt-oss-20b", None)}
+
+
 @pytest.mark.parametrize(
     "hiccup",
     [

@@ -123,6 +123,43 @@ def test_a_triton_files_knobs_are_tuned_however_it_was_saved(fake, saved):
     assert_that_the_diff_gives_the_result(fake, "mine.py")
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("def forward(x):", "def forward(x):\n    x = layers[0](x)"),
+        ("x, BLOCK=256,", "x, BLOCK=256,  # one row (of x"),
+        ("@triton.jit", "# no autotune() here\n@triton.jit"),
+        ("def forward(x):", 'def forward(x):\n    """Isn\'t twice[grid](x)."""'),
+        ("@triton.jit", "@triton.autotune([], [])\n@triton.jit\ndef other(x): ...\n@triton.jit"),
+    ],
+)
+def test_warps_are_given_to_launches_alone(fake, old, new):
+    source = TRITON.replace(old, new)
+    improve(fake, fake.write("own/mine.py", source), times={"num_warps=8": 0.2})
+
+    assert fake.read("out/mine.py") == source.replace("x, BLOCK=256", "x, BLOCK=256, num_warps=8")
+
+
+def test_every_listed_value_is_tried_after_any_number_of_rejections(fake):
+    source = "X = 1  # tune: 1, 20, 21, 22, 23, 8\n"
+    improve(fake, fake.write("mine.py", source), reject_with="X = 2", times={"X = 8": 0.1})
+
+    assert fake.read("out/mine.py").startswith("X = 8")
+
+
+def test_a_source_in_another_folder_comes_back_beside_its_spec(fake, serve):
+    spec = fake.write("own/mine.toml", 'source = "src/impl.cu"\n' + SPEC)
+    fake.write("own/src/impl.cu", CUDA)
+    server = serve(generator=[replacement("2 * x[i];", "x[i] + x[i];  // TAKES 1 ")])
+    improve(fake, spec, *with_model(server, "--max-iterations", 1))
+
+    assert tomllib.loads(fake.read("out/mine.toml"))["source"] == "impl.cu"
+    assert_that_the_diff_gives_the_result(fake)
+    assert fake.read("copy/src/impl.cu") == fake.read("out/impl.cu") != CUDA
+    for own in ("own", "own/src"):
+        assert "own folder" in fake.run("optimize", "--kernel", spec, "--out", own, status=2).stderr
+
+
 def test_a_model_edits_the_code_but_not_the_signature(fake, serve):
     replies = [
         replacement('"int32"', '"int64"'),
@@ -160,11 +197,13 @@ def test_a_wrong_kernel_is_rejected_before_any_search(fake):
     [
         (["--kernel", "own/mine.cu", "--out", "own"], "the kernel's own folder"),
         (["--kernel", "alone.cu"], "has no spec beside it"),
+        (["--kernel", "own/copy.cu"], "describes mine.cu, not copy.cu"),
         (["--kernel", "mine.py"], "--reference is required"),
     ],
 )
 def test_bad_usage_is_refused(fake, flags, cause):
     write_cuda(fake), fake.write("alone.cu", CUDA), fake.write("mine.py", TRITON)
+    fake.write("own/copy.cu", CUDA), fake.write("own/copy.toml", 'source = "mine.cu"\n' + SPEC)
 
     assert cause in fake.run("optimize", *flags, status=2).stderr and not fake.requests()
 

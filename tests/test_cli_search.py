@@ -300,6 +300,44 @@ def test_resume_of_the_compiler_repeats_no_trial(fake):
     assert "has changed since run 1" in fake.run("optimize", "--resume", 1, status=2).stderr
 
 
+def test_resume_keeps_the_back_end_and_says_which_flags_come_too_late(fake):
+    fake.run("optimize", "--reference", fake.problem(), "--backend", "cuda", "--max-iterations", 1)
+    result = fake.json("optimize", "--resume", 1, "--max-iterations", 50)
+
+    assert {group["backend"] for group in result["plan"]["groups"]} == {"cuda"}
+    for flag, *value in (["--backend", "triton"], ["--rewrites", "off"], ["--retune"]):
+        assert f"without this {flag}" in fake.run("optimize", "--resume", 1, flag, *value).stderr
+
+
+def test_time_spent_waiting_for_a_model_counts_on_resume(fake, serve):
+    fake.run("optimize", "--reference", fake.problem())
+    server = serve(planner=[lambda request: str(server.closing.wait())])
+    fake.run("optimize", "--resume", 1, *with_model(server, "--max-time", 2))
+    asked = len(server.requests)
+
+    assert fake.json("optimize", "--resume", 1)["stopped_by"] == "max-time"
+    assert len(server.requests) == asked
+
+
+def test_resume_may_turn_the_skills_off(fake, serve):
+    fake.run("optimize", "--reference", fake.problem())
+    skills = fake.json("skills", "list")
+    server = serve(generator=[marked("TAKES 0.1")])
+    flags = with_model(server, "--max-iterations", 1, "--skills", "off")
+
+    assert fake.json("optimize", "--resume", 1, *flags)["t_new_ms"] == 0.1
+    assert fake.json("skills", "list") == skills
+
+
+@pytest.mark.parametrize(("backend", "other"), [("cuda", "triton.jit"), ("triton", "__global__")])
+def test_a_models_source_keeps_to_the_back_end(fake, serve, backend, other):
+    server = serve(generator=[marked(f"TAKES 0.1 {other}")])
+    result = search(fake, server, "--backend", backend, "--max-iterations", 1)
+
+    assert result["author"] == "compiler"
+    assert f"must be in {backend}" in attempts(last_run(fake))[0]["feedback"]
+
+
 def test_a_running_search_can_be_steered(fake, serve):
     server = serve(planner=[intents("A")], generator=[marked("HOLD"), marked("TAKES 0.3")])
     flags = with_model(server, "--max-iterations", 1, "--critic-model", "none", "--json")

@@ -132,7 +132,9 @@ Flag Flags::number(const std::string& flag, const std::string& type, const std::
                    double least, double most, const std::function<void(double)>& set) {
   return value(flag, type, help, [=](const std::string& text) {
     const auto [number, rest] = split_number(text);
-    if (!rest.empty() || !std::isfinite(number) || number < least || number > most) {
+    if (!rest.empty() || std::isnan(number))
+      throw InputError(fmt::format("'{}' is not a plain number, such as 2.5", text));
+    if (!std::isfinite(number) || number < least || number > most) {
       throw InputError(std::isinf(most) ? fmt::format("'{}' is not {} or more", text, least)
                                         : fmt::format("'{}' is not {} to {}", text, least, most));
     }

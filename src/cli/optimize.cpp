@@ -73,7 +73,7 @@ Path settle(OptimizeArguments& arguments) {
   options.gpu = arguments.gpu;
   if (arguments.resume) {
     Store store = open_store();
-    restore_run(store, run_named(store, *arguments.resume), problem, options);
+    restore_run(store, run_named(store, *arguments.resume), problem, options, print_progress);
     arguments.gpu = options.gpu;
   } else if (problem.reference.empty()) {
     if (!options.kernel) throw InputError("--reference is required. See --help.");
@@ -87,9 +87,9 @@ Path settle(OptimizeArguments& arguments) {
   check_writable(folder);
   if (options.kernel) {
     if (options.compile_only) throw InputError("--compile-only does not go with --kernel.");
-    const Path own =
-        std::filesystem::absolute(UserKernel(*options.kernel).source_path()).parent_path();
-    if (std::filesystem::exists(folder) && std::filesystem::equivalent(folder, own)) {
+    const UserKernel kernel(*options.kernel);
+    for (const Path& own : {kernel.folder(), absolute(kernel.source_path()).parent_path()}) {
+      if (!exists(folder) || !equivalent(folder, own)) continue;
       throw InputError(
           "--out is the kernel's own folder, where the result would take its place. Name another.");
     }

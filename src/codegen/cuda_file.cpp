@@ -48,7 +48,7 @@ std::map<std::string, std::string> roles_of(const Compilation& compilation) {
   for (const Step& step : compilation.steps()) {
     if (!compilation.is_free(step)) continue;
     for (const std::string& name : graph.nodes[*step.nodes.begin()].reads)
-      roles.emplace(name, "a result is a view of it");
+      roles.emplace(name, "a result is a view of it, as model_new.py shows");
   }
   for (const Mutation& mutation : graph.mutations)
     roles[mutation.value] = "the next value of " + mutation.target;

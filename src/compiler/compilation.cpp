@@ -190,7 +190,8 @@ Plan Compilation::plan(const std::vector<Schedule>& schedules) const {
     } else {
       const NodeOptions& options = (*options_)[*step.nodes.begin()];
       group.family = group.backend = name_of(Family::PyTorch);
-      group.reason = options.refusal.empty() ? "no kernel was found to be faster" : options.refusal;
+      group.reason = options.refusal.empty() ? "the back end has no kernel for it, or no faster one"
+                                             : options.refusal;
     }
     plan.groups.push_back(std::move(group));
   }

@@ -106,13 +106,17 @@ class Call {
       case ServerFault::ContextFull:
         return shorten(refusal);
       case ServerFault::BadKey:
-        fail("refused the key", refusal, fmt::format("Check {}.", variable));
+        fail("refused the key", refusal,
+             variable.empty() ? "Its provider has no key: name one in models.json."
+                              : fmt::format("Check {}.", variable));
       case ServerFault::NoBalance:
         fail("has no balance left", refusal, "Add credit with the provider.");
       case ServerFault::NoSuchModel:
         fail("is not served", refusal,
              endpoint_.retirement.empty()
-                 ? "It may be retired, or the address wrong: see `openkernel models`."
+                 ? fmt::format("It may be retired, or the address wrong: see `openkernel models`. "
+                               "It was asked for as {}; custom/ID sends any id whole.",
+                               endpoint_.model)
                  : endpoint_.retirement);
       case ServerFault::OtherLimitField:
         if (std::exchange(limit_field_, "max_completion_tokens") == "max_tokens") return;

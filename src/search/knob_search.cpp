@@ -23,8 +23,7 @@ bool turn(const std::string& knob, Run& run, Ledger& ledger, Examiner& examiner)
   const Experiment& base = *ledger.best();
   auto knobs = knobs_of(base.candidate);
   for (KnobSetting& setting : knobs[knob]) {
-    if (ledger.tree[intent].status == IntentStatus::Escalated || ledger.should_stop_after_pause())
-      break;
+    if (ledger.should_stop_after_pause()) break;
     if (ledger.find(setting.candidate) != nullptr) continue;
     Experiment experiment{.change = setting.label,
                           .candidate = std::move(setting.candidate),

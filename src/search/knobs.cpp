@@ -5,12 +5,13 @@
 
 #include <algorithm>
 #include <bit>
-#include <functional>
 #include <regex>
 #include <span>
 
 #include "llm/text.h"
+#include "search/spec_edit.h"
 #include "search/toml_text.h"
+#include "search/triton_launches.h"
 
 namespace ok {
 namespace {
@@ -22,27 +23,6 @@ constexpr int64_t kMostThreads = 1024;
 constexpr size_t kMostKnobs = 256;
 constexpr size_t kMostValues = 256;
 constexpr size_t kLongestLineBytes = 400;  // std::regex recurses for each byte
-
-// Columns count characters, not bytes.
-size_t offset_of(const std::string& spec, toml::source_position position) {
-  size_t at = 0;
-  for (size_t line = 1; line < position.line; ++line) at = spec.find('\n', at) + 1;
-  for (size_t column = 1; column < position.column && at < spec.size(); ++column) {
-    while (++at < spec.size() && (spec[at] & 0xC0) == 0x80) continue;
-  }
-  return at;
-}
-
-// Rewrites one value in place, so that the user's comments and layout stay.
-void rewrite(std::string& spec, const std::string& path,
-             const std::function<std::string(const std::string&)>& change) {
-  const toml::table table = parse_toml(spec);
-  const toml::node* node = table.at_path(path).node();
-  if (node == nullptr) return;
-  const size_t begin = offset_of(spec, node->source().begin);
-  const size_t length = offset_of(spec, node->source().end) - begin;
-  spec.replace(begin, length, change(spec.substr(begin, length)));
-}
 
 std::string with_number(const std::string& text, int64_t old, int64_t fresh) {
   return std::regex_replace(text, std::regex(fmt::format(R"(\b{}\b)", old)), std::to_string(fresh));
@@ -98,9 +78,9 @@ void add_block_axes(Knobs& knobs, const Candidate& candidate, const toml::table&
                const auto change = [&](const std::string& text) {
                  return with_extent(text, extent, value);
                };
-               rewrite(edited.spec, fmt::format("block[{}]", axis), change);
+               rewrite_value(edited.spec, fmt::format("block[{}]", axis), change);
                if (spec["grid"][axis].is_string())
-                 rewrite(edited.spec, fmt::format("grid[{}]", axis), change);
+                 rewrite_value(edited.spec, fmt::format("grid[{}]", axis), change);
              });
   }
 }
@@ -121,8 +101,9 @@ Knobs spec_knobs(const Candidate& candidate) {
         Values order = values;  // the first is the one in use
         std::stable_partition(order.begin(), order.end(),
                               [&](int64_t each) { return each == value; });
-        rewrite(edited.spec, "tune." + name,
-                [&](const std::string&) { return fmt::format("[{}]", fmt::join(order, ", ")); });
+        rewrite_value(edited.spec, "tune." + name, [&](const std::string&) {
+          return fmt::format("[{}]", fmt::join(order, ", "));
+        });
       });
     }
   }
@@ -132,8 +113,9 @@ Knobs spec_knobs(const Candidate& candidate) {
              [&](Candidate& edited, int64_t value) {
                for (const std::string key : {"block", "grid", "entry", "shared_bytes"}) {
                  if (key != "block" && sole_number(spec, key.c_str())) continue;
-                 rewrite(edited.spec, key,
-                         [&](const std::string& text) { return with_extent(text, *block, value); });
+                 rewrite_value(edited.spec, key, [&](const std::string& text) {
+                   return with_extent(text, *block, value);
+                 });
                }
              });
   }
@@ -141,8 +123,9 @@ Knobs spec_knobs(const Candidate& candidate) {
   if (const std::optional<int64_t> grid = sole_number(spec, "grid"); grid > 1 && grid < INT32_MAX) {
     add_knob(knobs, "grid", candidate, *grid, {*grid / 2, *grid * 2, *grid * 4},
              [&](Candidate& edited, int64_t value) {
-               rewrite(edited.spec, "grid",
-                       [&](const std::string& text) { return with_number(text, *grid, value); });
+               rewrite_value(edited.spec, "grid", [&](const std::string& text) {
+                 return with_number(text, *grid, value);
+               });
              });
   }
   return knobs;
@@ -165,24 +148,6 @@ Values values_for(const std::string& name, int64_t present, const std::string& l
     values = {present / 4, present / 2, present * 2, present * 4};
   }
   return values;
-}
-
-// Where the arguments of each launch of a plain Triton kernel end, if they set no `num_warps`.
-std::vector<size_t> launches_without_warps(const std::string& source) {
-  std::vector<size_t> ends;
-  if (!text::contains(source, "triton.jit") || text::contains(source, "autotune")) return ends;
-  for (size_t open = 0; (open = source.find("](", open)) != std::string::npos; open += 2) {
-    size_t close = open + 2;
-    for (int depth = 1; close < source.size(); ++close) {
-      depth += (source[close] == '(' ? 1 : 0) - (source[close] == ')' ? 1 : 0);
-      if (depth == 0) break;
-    }
-    if (close == source.size()) break;
-    if (!text::contains(source.substr(open, close - open), "num_warps")) {
-      ends.push_back(source.find_last_not_of(" \n,", close - 1) + 1);
-    }
-  }
-  return ends;
 }
 
 Knobs python_knobs(const Candidate& candidate) {

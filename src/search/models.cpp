@@ -52,8 +52,11 @@ Json choice_to_json(const ModelChoice& choice) {
 void inherit_choice(ModelChoice& choice, const Json& earlier) {
   // An address belongs to its model, and must not receive another's key.
   const bool same_model = !choice.model || earlier.at("model") == *choice.model;
+  const bool same_critic =
+      !choice.critic_model || earlier.at("critic_model") == *choice.critic_model;
   for_each_field(choice, [&]<class Value>(std::string_view key, std::optional<Value>& value) {
     if (!same_model && (key.ends_with("base_url") || key.ends_with("model"))) return;
+    if (!same_critic && key == "critic_base_url") return;
     if (!value) value = optional_at<Value>(earlier, key.data());
   });
   if (choice.timeout_s == kNoLimit) {

@@ -82,7 +82,7 @@ class Optimization {
       outcome_.model = options_.models->generator->id;
       outcome_.model_error = model_error_;
     }
-    ledger_.set_fact("source", outcome_.best.source);
+    ledger_.save([&] { ledger_.set_fact("source", outcome_.best.source); });
     outcome_.usage = run_.store().usage(run_.id());
     outcome_.gpu_dollars = run_.gpu_dollars();
     outcome_.experiments = std::ssize(ledger_.experiments());

@@ -181,6 +181,15 @@ class Refinement : Workshop {
                                     call.experiment));
   }
 
+  // What the edited kernel had in the other language may stay.
+  void check_language(const Candidate& candidate, const Candidate& base) const {
+    const std::string backend = assignment_.choice.backend.value_or("auto");
+    if (backend == "auto" || !candidate.written) return;
+    const char* other = backend == "cuda" ? "triton.jit" : "__global__";
+    if (text::contains(candidate.source, other) && !text::contains(base.source, other))
+      throw InputError(fmt::format("the kernels must be in {}, without {}", backend, other));
+  }
+
   // Throws InputError, worded for the model.
   void read_candidate(const CallRecord& call, const Json& header, Experiment& experiment) {
     if (call.truncated) {
@@ -202,6 +211,7 @@ class Refinement : Workshop {
     if (!candidate)
       throw InputError("the reply holds no edit in any of the forms that were described");
     if (kernel != nullptr) kernel->check_interface(*candidate);
+    check_language(*candidate, ledger[call.experiment].candidate);
     if (const Experiment* earlier = ledger.find(*candidate)) {
       throw InputError(fmt::format("this is the same kernel as #{}", earlier->number));
     }

@@ -32,22 +32,26 @@ bool has_target(const Json& settings, const Target& target) {
 }  // namespace
 
 RunOrigin origin_of(const Problem& problem, const OptimizeOptions& options, bool uses_model) {
-  const Json settings{{"fingerprint", fingerprint(problem, options.kernel)},
-                      {"kernel", path_to_json(options.kernel)},
-                      {"out", path_to_json(options.out)},
-                      {"cutlass_dir", path_to_json(problem.cutlass_dir)},
-                      {"gpu_flag", or_null(options.gpu)},
-                      {"eager_only", options.eager_only},
-                      {"compile_only", options.compile_only},
-                      {"retune", options.budget.retune},
-                      {"rewrites", options.rewrites},
-                      {"skills", options.skills},
-                      {"models", choice_to_json(uses_model ? options.models->choice
-                                                           : ModelChoice{.model = "none"})}};
+  const ModelChoice without_model{.model = "none",
+                                  .backend = options.choice.backend,
+                                  .profile_depth = options.choice.profile_depth};
+  const Json settings{
+      {"fingerprint", fingerprint(problem, options.kernel)},
+      {"kernel", path_to_json(options.kernel)},
+      {"out", path_to_json(options.out)},
+      {"cutlass_dir", path_to_json(problem.cutlass_dir)},
+      {"gpu_flag", or_null(options.gpu)},
+      {"eager_only", options.eager_only},
+      {"compile_only", options.compile_only},
+      {"retune", options.budget.retune},
+      {"rewrites", options.rewrites},
+      {"skills", options.skills},
+      {"models", choice_to_json(uses_model ? options.models->choice : without_model)}};
   return {to_text(settings), options.resumes};
 }
 
-void restore_run(Store& store, RunId id, Problem& problem, OptimizeOptions& options) {
+void restore_run(Store& store, RunId id, Problem& problem, OptimizeOptions& options,
+                 const Progress& say) {
   const RunRecord run = store.run(id);
   const auto number = static_cast<int64_t>(id);
   const Json settings = Json::parse(run.settings);
@@ -69,13 +73,24 @@ void restore_run(Store& store, RunId id, Problem& problem, OptimizeOptions& opti
                                  options.kernel ? "the reference or the kernel" : run.reference,
                                  number));
   }
+  const std::string backend =
+      optional_at<std::string>(settings.at("models"), "backend").value_or("auto");
+  for (const auto& [flag, is_new] :
+       {std::pair{"--backend", options.choice.backend.value_or(backend) != backend},
+        {"--rewrites", !options.rewrites && settings.value("rewrites", true)},
+        {"--retune", options.budget.retune && settings.at("retune") == false},
+        {"--compile-only", options.compile_only && settings.at("compile_only") == false}}) {
+    if (is_new)
+      say(fmt::format("Run {} began without this {}, and keeps its plans. Start a new run for it.",
+                      number, flag));
+  }
   options.resumes = id;
   if (!options.out) options.out = text("out");
   options.gpu = text("gpu_flag");
   options.eager_only = options.eager_only || settings.at("eager_only");
   options.compile_only = settings.at("compile_only");
   options.rewrites = settings.value("rewrites", true);
-  options.skills = *text("skills");
+  if (options.skills == "learn") options.skills = *text("skills");
   inherit_choice(options.choice, settings.at("models"));
 
   const Json given = budget_to_json(options.budget);

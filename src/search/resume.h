@@ -11,8 +11,9 @@ namespace ok {
 RunOrigin origin_of(const Problem& problem, const OptimizeOptions& options, bool uses_model);
 
 // Takes the run's problem and options, except for the limits and models that were given anew.
-// Throws InputError if it cannot go on.
-void restore_run(Store& store, RunId run, Problem& problem, OptimizeOptions& options);
+// Says which flags come too late. Throws InputError if it cannot go on.
+void restore_run(Store& store, RunId run, Problem& problem, OptimizeOptions& options,
+                 const Progress& say);
 // Throws InputError unless the run's times would be comparable with this target's.
 void check_same_target(Store& store, RunId run, const Target& target);
 

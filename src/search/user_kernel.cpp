@@ -5,6 +5,7 @@
 #include "llm/text.h"
 #include "search/problem.h"
 #include "search/saved_text.h"
+#include "search/spec_edit.h"
 #include "search/text_edits.h"
 #include "search/toml_text.h"
 #include "support/error.h"
@@ -41,13 +42,22 @@ UserKernel::UserKernel(const Path& path) : source_path_(path) {
     original_.spec = plain_text(saved_spec_);
     const toml::table spec = parse_toml(original_.spec, spec_path_.string());
     if (spec.empty()) throw InputError(spec_path_.string() + " is empty.");
+    source_in_spec_ = spec["source"].value_or(path.stem().string() + ".cu");
+    const Path described = path.parent_path() / source_in_spec_;
     if (path == spec_path_) {
-      source_path_ = path.parent_path() / spec["source"].value_or(path.stem().string() + ".cu");
+      source_path_ = described;
       saved_source_ = read_source(source_path_);
+    } else if (weakly_canonical(described) != weakly_canonical(path)) {
+      throw InputError(fmt::format("{} describes {}, not {}. Correct its `source`.",
+                                   spec_path_.string(), source_in_spec_, path.filename().string()));
     }
   }
   original_.source = plain_text(saved_source_);
   original_.written = true;
+}
+
+Path UserKernel::folder() const {
+  return std::filesystem::absolute(is_cuda() ? spec_path_ : source_path_).parent_path();
 }
 
 void UserKernel::submit(const Candidate& candidate, EvaluationRequest& request) const {
@@ -80,12 +90,19 @@ void UserKernel::check_interface(const Candidate& candidate) const {
 std::map<std::string, std::string> UserKernel::result_files(const Candidate& candidate) const {
   std::map<std::string, std::string> files;
   const auto add = [&](const Path& path, const std::string& saved, const std::string& text) {
-    const std::string name = path.filename().string();
-    files[name] = saved_like(saved, text);
-    files["kernel.diff"] += unified_diff(name, saved, files[name]);
+    const std::string& fresh = files[path.filename().string()] = saved_like(saved, text);
+    const Path in_folder = std::filesystem::absolute(path).lexically_proximate(folder());
+    files["kernel.diff"] += unified_diff(in_folder.string(), saved, fresh);
   };
   add(source_path_, saved_source_, candidate.source);
-  if (is_cuda()) add(spec_path_, saved_spec_, candidate.spec);
+  if (!is_cuda()) return files;
+  add(spec_path_, saved_spec_, candidate.spec);
+  // The result's files lie side by side, wherever the user's do.
+  if (const std::string name = source_path_.filename().string(); name != source_in_spec_) {
+    std::string spec = candidate.spec;
+    rewrite_value(spec, "source", [&](const std::string&) { return to_text(name); });
+    files[spec_path_.filename().string()] = saved_like(saved_spec_, spec);
+  }
   return files;
 }
 

@@ -16,18 +16,21 @@ class UserKernel {
 
   const Candidate& original() const { return original_; }
   const Path& source_path() const { return source_path_; }
+  // That of its spec, if it has one.
+  Path folder() const;
   bool is_cuda() const { return !original_.spec.empty(); }
 
   // Fills in the request's source and path. The whole of a changed kernel travels as text.
   void submit(const Candidate& candidate, EvaluationRequest& request) const;
   // Throws InputError, worded for a model, if it is not called as the original is.
   void check_interface(const Candidate& candidate) const;
-  // By file name, with the original's line endings; and kernel.diff, which `patch -p1` applies.
+  // By file name, with the original's line endings; and kernel.diff, for `patch -p1` in `folder`.
   std::map<std::string, std::string> result_files(const Candidate& candidate) const;
 
  private:
   Path source_path_;
   Path spec_path_;
+  std::string source_in_spec_;
   std::string saved_source_;  // byte for byte
   std::string saved_spec_;
   Candidate original_;
