@@ -124,6 +124,19 @@ def test_it_can_be_wrapped_and_compiled(result, launches):
     assert model(*args, **kwargs)["logits"].requires_grad
 
 
+@pytest.mark.filterwarnings("error::torch.jit.TracerWarning")
+def test_pytorchs_tracers_see_the_target():
+    model, x = nn.Sequential(nn.Linear(4, 4), nn.GELU()).eval(), torch.randn(4, 4)
+    fast, _ = openkernel.optimize(model, x)
+    for traced in (
+        torch.compile(nn.Sequential(fast), backend="eager", fullgraph=True),
+        torch.export.export(fast, (x,)).module(),
+        torch.fx.symbolic_trace(fast),
+        torch.jit.trace(fast, x, check_trace=False),
+    ):
+        torch.testing.assert_close(traced(x + 1), model(x + 1))
+
+
 def test_a_saved_result_serves_other_weights(result, launches, tmp_path):
     folder = result.save("kept")
     result.save(folder)

@@ -207,7 +207,7 @@ def test_a_dynamic_trace_serves_other_sizes_and_notes_what_python_asked():
 @pytest.mark.parametrize(
     ("function", "options", "message"),
     [
-        (lambda x: x * len(x), {"dynamic": "x.0"}, r"fixes x\.0 at 3"),
+        (lambda x: x * len(x), {"dynamic": "x.0"}, r"fixes x\.0 at 3.*test_api_tracing\.py:\d+"),
         (lambda x: x, {"dynamic": "x.2"}, r"x is \[3, 1\]"),
         (lambda x: x, {"dynamic": "x.1"}, "not above 1"),
         (lambda x: x, {"dynamic": True}, "Name the axes"),
@@ -289,3 +289,19 @@ def test_capture_writes_a_submodule_and_replaces_no_other_file(tmp_path):
     with pytest.raises(openkernel.InputError, match="not written by openkernel"):
         captured["block"].write("mine.py")
     assert (tmp_path / "mine.py").read_text() == "precious"
+
+
+def test_capture_keeps_a_reference_that_was_edited(tmp_path):
+    block = openkernel.capture(Uneven().eval(), {"x": torch.randn(4, 6), "times": 1})["block"]
+    path = block.write(block.write("block.py"))
+    assert not (tmp_path / "earlier").exists()
+    path.write_text(edited := path.read_text() + "# mine\n")
+    block.write(path)
+    assert (tmp_path / "earlier/1/block.py").read_text() == edited
+
+
+def test_an_encoder_that_packs_its_input_is_refused_with_the_cure():
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(16, 2, 32, batch_first=True), 1)
+    mask = {"src_key_padding_mask": torch.zeros(2, 3, dtype=torch.bool)}
+    with pytest.raises(openkernel.InputError, match="enable_nested_tensor=False"):
+        openkernel.optimize(encoder.eval(), (torch.randn(2, 3, 16),), mask)

@@ -17,7 +17,7 @@ from torch import nn
 from torch.utils import _pytree as pytree
 
 from openkernel.api.drop_in import is_drop_in, original
-from openkernel.api.results import PathLike
+from openkernel.api.results import PathLike, next_shelf
 from openkernel.api.structure import as_call
 from openkernel.api.tracing import autocast_dtypes, trace, without_autocast
 from openkernel.worker.errors import InputError
@@ -90,11 +90,19 @@ class Submodule:
         return str(self._at_first_call(partial(trace, self.module)).reference.source)
 
     def write(self, path: PathLike) -> Path:
-        """Writes `reference()`, for the `openkernel` commands. It replaces no other file."""
+        """Writes `reference()`, for the `openkernel` commands. It replaces no other file.
+
+        An earlier reference that differs, as after your edits, moves to `earlier/1` and so on.
+        """
         path, text = Path(path), self.reference()
         try:
-            if path.exists() and not path.read_bytes().startswith(text.partition("\n")[0].encode()):
-                raise InputError(f"{path} exists, and was not written by openkernel\nName another.")
+            if path.exists() and (old := path.read_bytes()) != text.encode():
+                if not old.startswith(text.partition("\n")[0].encode()):
+                    raise InputError(
+                        f"{path} exists, and was not written by openkernel\nName another."
+                    )
+                (shelf := next_shelf(path.parent)).mkdir(parents=True)
+                path.rename(shelf / path.name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")
         except OSError as error:

@@ -107,9 +107,16 @@ class _Forward:
         self._shapes = sorted(shape for shape, _ in result.built_for["examples"])
         self._cases: list[_Case] = []
 
+    def __getattr__(self, name: str) -> Any:
+        """Tracers take it for a function, and read that one's code."""
+        if name in ("__code__", "__globals__"):
+            return getattr(vars(self)["__wrapped__"], name)
+        raise AttributeError(name)
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         # Tracers, ours among them, and other dispatch modes cannot see into the kernels.
-        if not (torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack()):
+        is_traced = torch.compiler.is_compiling() or torch.jit.is_tracing()
+        if not (is_traced or torch._C._len_torch_dispatch_stack()):
             tensors: list[torch.Tensor] = []
             try:
                 return self._case_for(args, kwargs, tensors).run(tensors)
@@ -171,6 +178,24 @@ class _Forward:
         return refusal
 
 
+class _ForwardSlot:
+    """A drop-in's `forward`. It wins over the attribute table, which is the module's too."""
+
+    def __init__(self, base: Any, module: nn.Module, forward: Callable[..., Any]) -> None:
+        self._base, self._module, self._forward = base, module, forward
+
+    def __get__(self, instance: nn.Module | None, _owner: Any = None) -> Any:
+        if instance is None:
+            return self._base.forward
+        # A slice of a Sequential, or a replica, is of this class but is another module.
+        if instance._parameters is self._module._parameters:
+            return self._forward
+        return self._base.forward.__get__(instance)
+
+    def __set__(self, _instance: nn.Module, wrapped: Callable[..., Any]) -> None:
+        self._forward = wrapped  # as training libraries do
+
+
 def drop_in(result: Result, module: nn.Module, example: tuple | None = None) -> nn.Module:
     """`example` is the arguments, keywords and trace of a call that the kernels serve.
 
@@ -184,16 +209,8 @@ def drop_in(result: Result, module: nn.Module, example: tuple | None = None) -> 
         if example:
             forward.adopt(*example)
 
-    def forward_of(instance: nn.Module) -> Callable[..., Any]:
-        # A slice of a Sequential, or a replica, is of this class but is another module.
-        return forward if vars(instance) is vars(module) else base.forward.__get__(instance)
-
-    def replace_forward(_instance: nn.Module, wrapped: Callable[..., Any]) -> None:
-        nonlocal forward  # as training libraries do, and it must not reach the shared table
-        forward = wrapped
-
     members = {
-        "forward": property(forward_of, replace_forward),
+        "forward": _ForwardSlot(base, module, forward),
         "__reduce_ex__": lambda _self, _protocol: (drop_in, (result, module)),
         "__deepcopy__": lambda _self, memo: drop_in(result, copy.deepcopy(module, memo)),
         "__module__": base.__module__,

@@ -114,6 +114,12 @@ class Result:
         return folder
 
 
+def next_shelf(folder: Path) -> Path:
+    """Where the files go that new ones replace. It does not exist yet."""
+    places = (folder / "earlier" / str(number) for number in count(1))
+    return next(place for place in places if not place.exists())
+
+
 def _replace_files(folder: Path, texts: Mapping[str, str], scratch: Path) -> None:
     """Nothing moves until all is written. The manifest goes first, and comes back last."""
     for name, text in texts.items():
@@ -121,8 +127,7 @@ def _replace_files(folder: Path, texts: Mapping[str, str], scratch: Path) -> Non
     old = {n: folder / n for n in (MANIFEST, "result.json", *FILES) if (folder / n).exists()}
     if "model_new.py" in old.keys() & texts.keys():  # it may be in use, so it is never missing
         old["model_new.py"] = Path(shutil.copy(old["model_new.py"], scratch / "old"))
-    places = (folder / "earlier" / str(number) for number in count(1))
-    earlier = next(place for place in places if not place.exists())
+    earlier = next_shelf(folder)
     for name, path in old.items():
         earlier.mkdir(parents=True, exist_ok=True)
         path.rename(earlier / name)

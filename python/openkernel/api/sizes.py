@@ -26,6 +26,13 @@ _AXIS = re.compile(r"(.+)\.(-?[0-9]+)")
 Axis = tuple[int, int]  # a tensor's place among the reference's arguments, and its axis
 
 
+def _users_line() -> str:
+    for frame, line in traceback.walk_stack(sys._getframe(1)):
+        if not f"{frame.f_globals.get('__name__')}.".startswith(("torch.", "openkernel.")):
+            return f" ({frame.f_code.co_filename}:{line})"
+    return ""
+
+
 class Marks:
     """`text` is that of `--dynamic`, in terms of `labels`, the names of the `tensors`."""
 
@@ -38,6 +45,7 @@ class Marks:
         self._environment = ShapeEnv(duck_shape=False, specialize_zero_one=False)
         self._symbols: dict[Axis, torch.SymInt] = {}
         self._asked: list[Any] = []
+        self._fixed_at: dict[sympy.Symbol, str] = {}
 
     def _axis(self, text: str) -> Axis:
         found = _AXIS.fullmatch(text.strip())
@@ -96,7 +104,16 @@ class Marks:
                 self._asked.append(question.node._expr if answer else ~question.node._expr)
             return answer
 
-        with replaced(torch.SymBool, "__bool__", noted):
+        replace = self._environment._set_replacement
+
+        def noted_replacement(symbol: sympy.Symbol, *how: Any, **named: Any) -> None:
+            self._fixed_at.setdefault(symbol, _users_line())
+            replace(symbol, *how, **named)
+
+        with (
+            replaced(torch.SymBool, "__bool__", noted),
+            replaced(self._environment, "_set_replacement", noted_replacement),
+        ):
             yield
 
     def condition(self) -> str:
@@ -106,8 +123,10 @@ class Marks:
             if symbol.node.expr.is_number:
                 raise InputError(
                     f"forward fixes {self._labels[place]}.{axis} at {symbol}, so it cannot be "
-                    "dynamic\nlen(), range(), int() and a size that must match it all fix it. "
-                    "Read it as x.shape[0], and mark every axis that must match it."
+                    f"dynamic{self._fixed_at.get(symbol.node._expr, '')}\n"
+                    "len(), range(), int(), math.sqrt(), a few operators and a size that must "
+                    "match it all fix it. Read it as x.shape[0], take a root with ** 0.5, and "
+                    "mark every axis that must match it."
                 )
             sources[symbol.node._expr] = sympy.Symbol(f"shapes[{place}][{axis}]", integer=True)
         # Equalities come from sizes that became plain numbers.

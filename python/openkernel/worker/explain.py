@@ -84,6 +84,11 @@ def _cause_and_remedy(exception: BaseException, actor: str) -> tuple[str, str]:
     if is_data_dependent(exception):
         return f"{actor} cannot be traced: {VALUE_DEPENDENCE}", VALUE_DEPENDENCE_REMEDY
     if type(exception).__name__ == "UnsupportedOperatorException":
+        if "_nested_tensor_from_mask" in detail:
+            return (
+                f"{actor} cannot be traced: nn.TransformerEncoder packs its input by the mask",
+                "Build it with enable_nested_tensor=False.",
+            )
         return (
             f"{actor} cannot be traced: PyTorch cannot tell the shape of the result of {detail}",
             "Give that operator a rule with torch.library.register_fake, or use another.",
