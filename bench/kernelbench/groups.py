@@ -37,6 +37,9 @@ def level(number: int) -> Group:
 
 
 LEVELS = [level(1), level(2), level(3)]
+FEW_CHANNELS = Group(
+    "Convolutions with at most 8 input channels a group", list(suite.LISTS.get("few-channels", ()))
+)
 HELD_OUT = Group(
     "The new problems",
     suite.in_order(suite.HELD_OUT),

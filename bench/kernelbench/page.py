@@ -374,6 +374,7 @@ def figures() -> dict[str, str]:
         "cuda": paragraphs(
             by_group(cuda, LEVELS, SCORES | PLAIN | STRICT), losses(cuda, suite.SCORED)
         ),
+        "few-channels": by_group(default, [groups.FEW_CHANNELS], SCORES | PLAIN | STRICT),
         "precisions": precisions(default, others),
         "held-out": held_out(first, first | rows[tables.HELD_OUT]),
         "evaluator": evaluator(judged),

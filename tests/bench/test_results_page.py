@@ -35,11 +35,14 @@ def test_a_levels_score_can_be_worked_out_from_the_table_alone(level, size):
 
 
 def test_the_lists_hold_each_problem_of_three_levels_once():
-    names = [SUITE["short_name"](key) for members in SUITE["LISTS"].values() for key in members]
+    lists = dict(SUITE["LISTS"])
+    few_channels = lists.pop("few-channels")
+    names = [SUITE["short_name"](key) for members in lists.values() for key in members]
     sizes = {1: 100, 2: 100, 3: 50}
     expected = [f"L{level}#{n + 1}" for level, size in sizes.items() for n in range(size)]
 
     assert sorted(names) == sorted(expected)
+    assert few_channels.items() < (lists["level1-conv"] | lists["level2-conv"]).items()
     assert len(set(SUITE["SAMPLE"])) == len(SUITE["HELD_OUT"]) == 30
 
 
