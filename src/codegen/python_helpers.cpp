@@ -214,6 +214,17 @@ def ok_sampled_scale(sample, K_AXIS: tl.constexpr):
 )py",
     R"py(
 @triton.jit
+def ok_finished(product):
+    """Hopper would go on reading an operand's registers while the loop's next turn reuses them.
+
+    Any use of the product makes Triton wait for it, and this one is no instruction.
+    """
+    if tl.target_info.cuda_capability_geq(9) and not tl.target_info.cuda_capability_geq(10):
+        product = tl.inline_asm_elementwise("", "=r,0", [product], tl.float32, True, 1)
+    return product
+)py",
+    R"py(
+@triton.jit
 def ok_split_halves(x):
     high = x.to(tl.float16)
     return high, (x - high.to(tl.float32)).to(tl.float16)

@@ -138,6 +138,7 @@ class ConvBody {
                                   : schedule_.products == ConvSchedule::kThreeProducts
                                       ? ", input_precision=\"tf32x3\""
                                       : ", input_precision=\"tf32\"";
+    std::string last_sum;
     each_input(
         [&](const Indices& offsets) {
           out_.line("x = {}",
@@ -148,7 +149,12 @@ class ConvBody {
                     schedule_.swap != 0 ? fmt::format("weights{}, x.T", row)
                                         : fmt::format("x, weights{}.T", row),
                     precision);
+          last_sum = sum;
         });
+    // Rounding leaves the first operand in registers.
+    const bool is_gathered = !step_.is_staged() && schedule_.loading != ConvSchedule::kUnrolled;
+    if (is_gathered && step_.rounds() && schedule_.swap == 0)
+      out_.line("{0} = ok_finished({0})", last_sum);
   }
 
   // The direct kernel's step, which multiplies a member only with the inputs that it reads.

@@ -243,6 +243,15 @@ class MatmulBody {
               dtype == DType::F32
                   ? fmt::format(", input_precision=\"{}\"", name_of(core_.arithmetic))
                   : "");
+    const Expr& first = kernel_.exprs[sides_[0].operand->value];
+    if (first.kind != ExprKind::Load || first.dtype != dtype ||
+        core_.arithmetic == Arithmetic::Tf32)
+      finish(sum);
+  }
+
+  // For a first operand that is computed, and so is multiplied from registers.
+  void finish(const std::string& sum) {
+    if (core_.arithmetic != Arithmetic::Ieee) out_.line("{0} = ok_finished({0})", sum);
   }
 
   // Defines the side's `_scale` and `_smallest`, one for each line of the tile.
@@ -286,6 +295,7 @@ class MatmulBody {
       out_.line("{0} = tl.dot({1}_{2}, {3}_{4}, {0})", sum, sides_[0].name, first, sides_[1].name,
                 second);
     }
+    if (!sides_[0].operand->split) finish(sum);
   }
 
   std::string enough() const {

@@ -56,6 +56,8 @@ std::optional<CudaMatmulSchedule> pipelined_schedule(const MatmulCore& core, con
 CudaMatmulSchedule fitted(CudaMatmulSchedule schedule, const MatmulCore& core, const Gpu& gpu) {
   schedule.block_m = std::clamp<int64_t>(power_of_two_above(core.m), 64, schedule.block_m);
   schedule.block_n = std::clamp<int64_t>(power_of_two_above(core.n), 64, schedule.block_n);
+  if (schedule.fragments != 0 && core.left.split)
+    schedule.block_m = schedule.block_n = std::min(schedule.block_m, schedule.block_n);
   schedule.block_k = depth_of(core.arithmetic);
   schedule.wgmma = gpu.architecture == 90 && core.arithmetic != Arithmetic::Ieee ? 1 : 0;
   if (core.arithmetic == Arithmetic::Fp16Split) schedule.chunk = kLongestChunk;
@@ -149,7 +151,9 @@ std::vector<CudaMatmulSchedule> cuda_matmul_schedules(const Kernel& kernel, cons
   if (core.arithmetic == Arithmetic::Ieee) schedules = {{64, 64}, {128, 64}};
   if (core.arithmetic == Arithmetic::Tf32) schedules = {{128, 128}, {64, 128}};
   if (core.arithmetic == Arithmetic::Fp16Split) schedules = {{128, 128}, {128, 64}, {64, 128}};
-  // `auto` takes only the first. None has `fragments`, which may race: see docs/cuda-back-end.md.
+  // `auto` takes only the first.
+  if (gpu.architecture == 90 && can_split_fragments(kernel))
+    schedules.insert(schedules.begin(), {.fragments = 1});
   for (CudaMatmulSchedule& schedule : schedules) schedule = fitted(schedule, core, gpu);
   std::erase_if(schedules, [](const CudaMatmulSchedule& each) { return each.block_n < 64; });
   if (gpu.architecture == 90 && can_pipeline(kernel)) {

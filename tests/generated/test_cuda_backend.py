@@ -115,14 +115,14 @@ def test_pipelines_take_every_tile(compiled, forward, a, b, schedule):
 @pytest.mark.parametrize(
     ("skeleton", "method"),
     [
-        ("FragmentMatmul", {"matmul": "split_right_inline", "schedule": {"fragments": 1}}),
+        ("FragmentMatmul", {"matmul": "split_right_inline"}),
         ("PipelinedMatmul", {"precision": "bf16"}),
     ],
 )
-def test_hoppers_matmuls_fit_in_registers(compiled, skeleton, method):
+def test_hoppers_matmuls_are_offered_and_fit_in_registers(compiled, skeleton, method):
     inputs = normal(a=(2048, 4096), b=(4096, 4096))
-    variant = compiled("a @ b.T", inputs, random_plans=0, backend="cuda", **method).first
-    assert skeleton in variant.cuda
+    result = compiled("a @ b.T", inputs, offered=True, random_plans=5, backend="cuda", **method)
+    variant = next(each for each in result.variants if skeleton in each.cuda)
     assert {kernel["spill_bytes"] for kernel in variant.compile_for(90)} == {0}
 
 

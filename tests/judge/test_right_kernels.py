@@ -1,6 +1,7 @@
 """Right kernels that a careless check would reject."""
 
 import pytest
+import triton
 from false_results import AFFINE, GAIN_AND_BIAS, MATMUL, narrow_matmul
 from small_kernels import (
     HAS_GPU,
@@ -42,6 +43,37 @@ def test_a_kernel_more_accurate_than_eager_is_settled_in_fp64(evaluate):
 def test_a_convolution_may_round_to_tf32_but_no_further(evaluate, rounding, correct):
     problem = reference("return self.conv(x)", IMAGES, CONVOLUTION)
     assert evaluate(problem, rounded_convolution(rounding))["correct"] is correct
+
+
+LOOPED_PRODUCT = """
+@triton.jit
+def product(x, y, out):
+    at = tl.arange(0, 64)
+    total = tl.zeros((64, 64), tl.float32)
+    for k in range(0, 4096, 64):
+        a = tl.load(x + at[:, None] * 4096 + k + at)
+        b = tl.load(y + (k + at[:, None]) * 64 + at)
+        total = tl.dot(%s, total)
+    tl.store(out + at[:, None] * 64 + at, total)
+"""
+
+
+@pytest.mark.skipif(not triton.__version__.startswith("3.6"), reason="others may not race")
+@pytest.mark.parametrize(
+    ("operands", "stages", "warns"),
+    [("tl.abs(a), b", 3, True), ("tl.abs(a), b", 1, False), ("a, tl.abs(b)", 3, False)],
+)
+def test_a_race_that_triton_compiles_in_is_a_warning(evaluate, operands, stages, warns):
+    inputs = "torch.rand(64, 4096).half(), torch.rand(4096, 64).half()"
+    result = "x.abs() @ y" if operands.startswith("tl.abs") else "x @ y.abs()"
+    problem = reference(f"return {result}", inputs, parameters="x, y")
+    forward = (
+        f"out = x.new_empty(64, 64); product[(1,)](x, y, out, num_stages={stages}); return out"
+    )
+    verdict = evaluate(problem, candidate(forward, LOOPED_PRODUCT % operands, parameters="x, y"))
+
+    assert verdict["correct"], verdict
+    assert any("race into product" in each for each in verdict["warnings"]) == warns
 
 
 def test_tf32_matmul_passes_where_the_precision_allows_it(evaluate):

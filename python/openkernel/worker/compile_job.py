@@ -25,6 +25,7 @@ from openkernel.worker.offline import (
     tensor_core_types,
 )
 from openkernel.worker.strides import elements_spanned
+from openkernel.worker.wgmma_race import racing
 
 _MAX_ERROR_CHARACTERS = 4_000
 _META = torch.device("meta")
@@ -105,6 +106,8 @@ def run_job(job: dict[str, Any], architecture: int) -> dict[str, Any]:
         tensors = [_without_data(spec) for spec in job["arguments"]]
         module = import_source(job["source"])
         kernels = _compile(lambda: getattr(module, job["entry"])(_META, *tensors), architecture)
+        if names := racing(kernels):
+            return {"error": f"Triton compiled a race into {names[0]}", "kernels": []}
         if has_libcuda():
             for kernel in kernels:
                 with suppress(Claimed), claiming(wait=False):

@@ -121,9 +121,13 @@ def resource_usage(binary: str | Path) -> dict[str, dict[str, int]]:
     }
 
 
+def cubin_of(kernel: CompiledKernel) -> Path:
+    files = kernel.metadata_group
+    return Path(next(path for name, path in files.items() if name.endswith(".cubin")))
+
+
 def describe_kernel(kernel: CompiledKernel) -> dict[str, Any]:
-    cubin = next(path for name, path in kernel.metadata_group.items() if name.endswith(".cubin"))
-    resources = resource_usage(cubin)[kernel.name]
+    resources = resource_usage(cubin_of(kernel))[kernel.name]
     return {
         "name": kernel.name,
         "registers": resources["REG"],

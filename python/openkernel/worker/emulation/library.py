@@ -161,6 +161,8 @@ def _call_extern(
 def _run_instruction(text: str, operands: Sequence[TensorHandle]) -> Array:
     if text.startswith("griddepcontrol"):  # programs run one after another here
         return np.zeros(1, np.float32)
+    if not text:  # it hands on its operand
+        return operands[0].data.view(np.float32)
     parsed = re.fullmatch(r"(\S+)\s+\$0((?:\s*,\s*\$\d)+)\s*;", text)
     if parsed and all(operand.data.itemsize == 4 for operand in operands):
         registers = [operands[int(n) - 1].data for n in re.findall(r"\d", parsed[2])]

@@ -38,6 +38,7 @@ class Activity:
     library_ms: float | None
     other_streams: bool
     peak_bytes: int
+    racing: list[str]
 
 
 def _names(value: object) -> list[str]:
@@ -127,6 +128,7 @@ class Candidate:
             _figure(reply.get("library_ms")),
             reply.get("other_streams") is True,
             math.ceil(_figure(reply.get("peak_bytes")) or 0),
+            _names(reply.get("racing")),
         )
 
     def weigh(self, arena: Arena, case: Case) -> tuple[int, int]:

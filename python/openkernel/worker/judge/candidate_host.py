@@ -37,6 +37,7 @@ from openkernel.worker.judge.tensors import NotPlainError
 from openkernel.worker.judge.training_step import NoGradientError, as_called
 from openkernel.worker.offline import compile_only, ignore_line_numbers, tensor_core_types
 from openkernel.worker.reference import Problem
+from openkernel.worker.wgmma_race import racing
 
 Message = dict[str, Any]
 
@@ -226,9 +227,14 @@ class CandidateHost:
             )
         devices.give_back_cache(device)
         kernels = {kernel for launches in launched.values() for kernel in launches if kernel}
-        ptx = [kernel.asm["ptx"] for kernel in (*kernels, *self._offline_kernels)]
+        kernels.update(self._offline_kernels)
+        ptx = [kernel.asm["ptx"] for kernel in kernels]
         types = tensor_core_types("\n".join([*ptx, *cuda.compiled_ptx()]))
-        return reply | {"tensor_core_types": types, "peak_bytes": peak_bytes}
+        return reply | {
+            "tensor_core_types": types,
+            "peak_bytes": peak_bytes,
+            "racing": racing(kernels),
+        }
 
     def _weigh(self, request: Message) -> Message:
         """All that the file, the model and a call have allocated."""

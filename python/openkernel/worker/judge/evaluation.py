@@ -278,6 +278,12 @@ class Evaluation:
         if self._options.thorough and self._settings.use_gpu:
             peaks = {"candidate": activity.peak_bytes, "eager": self._oracle.peak_bytes}
             self._details["peak_memory_bytes"] = peaks
+        if activity.racing:
+            self._warnings.append(
+                f"Triton compiled a race into {', '.join(activity.racing)}, which may give wrong "
+                "results now and then: a loop reuses the registers of a tl.dot's first operand "
+                "while it runs. Make the computed operand the second, or use num_stages=1."
+            )
         least = self._options.min_custom_share
         if share is None and least and self._settings.use_gpu:
             raise MachineError("the profiler does not work here, so the custom share is unknown")
