@@ -63,9 +63,7 @@ CASES = {
     "shallow matmul": product(32768, 32768, 64),
     "few rows by weights": Case("F.linear(x, w)", {"x": (128, 32768), "w": (32768, 32768)}),
     "weights split ahead": Case("F.linear(x, w)", LINEAR),
-    "weights split inline": Case(
-        "F.linear(x, w)", LINEAR, {"matmul": "split_right_inline"}, [{"fragments": 1}]
-    ),
+    "weights split inline": Case("F.linear(x, w)", LINEAR, {"matmul": "split_right_inline"}),
     "bf16 matmul": Case("F.linear(x, w)", LINEAR, dtype="bfloat16"),
     "bf16 gate": Case("F.silu(F.linear(x, w)) * up", GATE, dtype="bfloat16"),
     "odd rows": Case("x / x.abs().mean(1, keepdim=True)", {"x": (8192, 65535)}),
