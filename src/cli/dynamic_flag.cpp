@@ -22,8 +22,8 @@ void check_dynamic(const Rules& rules, const OptimizeOptions& options) {
   if (rules.dynamic.empty()) return;
   if (options.choice.backend == "cuda") {
     throw InputError(
-        "--dynamic does not go with --backend cuda, whose kernels have their sizes built in. Use "
-        "--backend triton.");
+        "--dynamic does not go with --backend cuda, whose kernels have their sizes built in. "
+        "Leave --backend out.");
   }
 }
 

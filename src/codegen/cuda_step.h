@@ -36,7 +36,6 @@ class CudaStep {
   const Kernel& kernel() const { return kernel_; }
   const std::string& name() const { return name_; }
   const std::vector<std::string>& headers() const { return headers_; }
-  const std::vector<Tensor>& scratch() const { return scratch_; }
   bool uses_wgmma() const { return uses_wgmma_; }
   bool uses_clusters() const { return uses_clusters_; }
 

@@ -34,7 +34,6 @@ struct Tensor {
   Extents extents() const { return is_dynamic() ? dynamic_shape : Extents(shape); }
   Extents steps() const { return is_dynamic() ? dynamic_strides : Extents(strides); }
   bool is_dynamic() const { return !dynamic_shape.empty(); }
-  bool varies(size_t axis) const { return is_dynamic() && !dynamic_shape.at(axis).is_fixed(); }
   void set_layout(const Extents& extents, const Extents& steps);
 };
 
