@@ -62,8 +62,22 @@ std::string_view target_of(const std::vector<CudaStep>& steps) {
   return std::ranges::any_of(steps, &CudaStep::uses_clusters) ? "-arch=sm_90" : "-arch=sm_80";
 }
 
+// What each scatter that adds gives, by the copy that it adds to.
+std::map<std::string, std::string> sums_by_start(const Compilation& compilation) {
+  std::map<std::string, std::string> sums;
+  for (const Step& step : compilation.steps()) {
+    if (!step.kernel) continue;
+    for (const KernelStore& store : step.kernel->stores) {
+      const Buffer& buffer = step.kernel->buffers[store.buffer];
+      if (store.adds) sums[buffer.overwrites] = buffer.name();
+    }
+  }
+  return sums;
+}
+
 std::string run_model(const Compilation& compilation, const std::vector<CudaStep>& steps) {
   std::map<std::string, std::string> roles = roles_of(compilation);
+  const std::map<std::string, std::string> sums = sums_by_start(compilation);
   std::map<std::string, Buffer> given;
   Writer body(2);
   int64_t workspace_bytes = 0;
@@ -73,7 +87,15 @@ std::string run_model(const Compilation& compilation, const std::vector<CudaStep
       std::vector<std::string> arguments;
       for (const Buffer& buffer : step.host_parameters()) {
         const std::string& name = buffer.tensor.name;
-        if (buffer.scattered) {
+        if (const auto sum = sums.find(name); sum != sums.end() && roles.contains(sum->second)) {
+          // The sum starts as a copy in the caller's memory.
+          Buffer result = buffer;
+          result.tensor.name = sum->second;
+          given.emplace(sum->second, result);
+          pointers[name] = sum->second + "_ptr";
+        } else if (buffer.scattered && sums.contains(buffer.overwrites)) {
+          pointers[name] = pointers.at(buffer.overwrites);
+        } else if (buffer.scattered) {
           given.at(buffer.overwrites).written = true;
           roles.at(buffer.overwrites) += ", and writes entries into it";
           roles.erase(name);

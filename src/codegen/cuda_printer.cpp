@@ -286,6 +286,10 @@ void CudaPrinter::store(const std::vector<KernelStore>& stores) {
         out_.line("if (!{}) __trap();  // an index is out of range", value(*store.in_range));
       const std::string result =
           stored(value(store.value), kernel_.buffers[store.buffer].tensor.dtype);
+      if (store.adds) {
+        out_.line("atomicAdd(&{}, {});", element(store.buffer, store.offset), result);
+        continue;
+      }
       out_.line("{} = {};",
                 vectors[i].empty() ? element(store.buffer, store.offset) : vectors[i] + "[lane]",
                 result);

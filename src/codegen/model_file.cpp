@@ -139,8 +139,15 @@ std::string_view obstacle_function(const Graph& graph) {
   return graph.inputs.size() > kMostTensorsToCheckInPython ? "ok_quick_obstacle" : "ok_obstacle";
 }
 
+bool adds_with_atomics(const Compilation& compilation) {
+  return std::ranges::any_of(compilation.steps(), [](const Step& step) {
+    return step.kernel && step.kernel->adds_with_atomics();
+  });
+}
+
 // Its locals start with `ok_`, since they share a scope with the reference's own parameters.
-std::string model_class(const Graph& graph) {
+std::string model_class(const Compilation& compilation) {
+  const Graph& graph = compilation.graph();
   const Host& host = graph.host;
   const auto after_self = [](const std::string& list) {
     return list.empty() ? "self" : "self, " + list;
@@ -171,6 +178,10 @@ std::string model_class(const Graph& graph) {
                    on_device - graph.inputs.begin());
         }
         out.line("ok_reason = {}(ok_tensors, ok_device)", obstacle_function(graph));
+        if (adds_with_atomics(compilation)) {
+          out.line("if torch.are_deterministic_algorithms_enabled():");
+          out.line("    ok_reason = \"its kernels add with atomics, which are not deterministic\"");
+        }
         out.line("if ok_reason is None:");
         out.line(
             "    with torch.cuda.device(ok_device.index if ok_device.type == \"cuda\" else -1):");
@@ -212,7 +223,7 @@ std::string model_file(const Compilation& compilation, const std::vector<Schedul
   code.block(run_function(compilation, mode));
   code.block(built_for(graph));
   code.block(size_obstacle(graph));
-  code.block(model_class(graph));
+  code.block(model_class(compilation));
   out.block(python_preamble(code.text()));
   out.block(cuda_preamble(code.text()));
   if (mode == RunMode::CudaGraph) out.block(std::string(replay_class()));

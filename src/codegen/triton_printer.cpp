@@ -240,7 +240,8 @@ void TritonPrinter::store(const KernelStore& store, const std::set<std::string>&
   std::erase(conditions, "");
   std::vector<std::string> arguments{address, name, joined(conditions, " & ")};
   std::erase(arguments, "");
-  out_.list("tl.store", arguments);
+  if (store.adds) arguments.emplace_back("sem=\"relaxed\"");
+  out_.list(store.adds ? "tl.atomic_add" : "tl.store", arguments);
 }
 
 void TritonPrinter::scoped(const std::function<void()>& body) {

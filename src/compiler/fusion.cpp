@@ -216,7 +216,8 @@ class Partitioner {
   void assign_export(ValueId id) {
     const Value& value = program_[id];
     const Extent elements = value.extents.product();
-    int group = find_group(id, [&](int candidate) {
+    // The copy that it adds to must be whole, so the kernel that writes it must have ended.
+    int group = value.adds ? open_pointwise(id) : find_group(id, [&](int candidate) {
       const Group& other = groups_[candidate];
       if (other.family == Family::Pointwise) return other.columns == elements;
       return candidate == ready(id) && !value.is_scatter() && try_to_place(id, candidate);

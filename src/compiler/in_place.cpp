@@ -40,7 +40,8 @@ void try_overwriting(Kernel& kernel, const Mutation& mutation, const Graph& grap
 void try_in_place(Kernel& kernel, const Mutation& mutation, const Owners& owners) {
   const auto old = std::ranges::find(kernel.buffers, mutation.target, &Buffer::name);
   const auto fresh = std::ranges::find(kernel.buffers, mutation.value, &Buffer::name);
-  if (old == kernel.buffers.end() || fresh == kernel.buffers.end() || !fresh->written) return;
+  if (old == kernel.buffers.end() || fresh == kernel.buffers.end()) return;
+  if (!fresh->written || fresh->scattered) return;
   const auto ways_in = std::ranges::count(kernel.buffers, mutation.target, [&](const Buffer& each) {
     return owners.of(each.tensor.name);
   });

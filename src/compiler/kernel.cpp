@@ -278,7 +278,8 @@ class KernelBuilder {
     return {.buffer = static_cast<int>(kernel_.buffers.size()) - 1,
             .offset = offset_of(place, target.steps),
             .value = entry,
-            .in_range = in_range};
+            .in_range = in_range,
+            .adds = value.adds};
   }
 
   const Program& program_;
@@ -347,6 +348,8 @@ bool Kernel::has_scan() const {
   return false;
 }
 
+bool Kernel::adds_with_atomics() const { return std::ranges::any_of(stores, &KernelStore::adds); }
+
 std::string Kernel::signature() const {
   if (whole) return whole_node_signature(*this);
   std::string text =
@@ -363,6 +366,7 @@ std::string Kernel::signature() const {
   for (const KernelStore& store : stores) {
     text += fmt::format("{} {} {}\n", name_of(buffers[store.buffer].tensor.dtype),
                         store.offset.text(), static_cast<int>(store.value));
+    if (store.adds) text += "adds\n";
   }
   return hash_text(matmul.used ? text + "skips tiles" : text);
 }

@@ -30,6 +30,7 @@ struct KernelStore {
   bool per_row = false;  // one element for each row of a reduction
   // Of a scatter: whether the places that `offset` takes from data are within their axes.
   std::optional<ExprId> in_range;
+  bool adds = false;  // with atomics
 };
 
 // Over `batch`, `m` and `left_k`, or `batch`, `n` and `right_k`.
@@ -108,6 +109,7 @@ struct Kernel {
   int64_t bytes_moved() const;
   int passes() const;
   bool has_scan() const;
+  bool adds_with_atomics() const;
   // Whether a reduction writes more than one value a row.
   bool stores_elements() const { return !std::ranges::all_of(stores, &KernelStore::per_row); }
   // Equal for kernels that differ only in their names.

@@ -36,6 +36,7 @@ const Rules& rules() {
     add_view_rules(rules);
     add_reduction_rules(rules);
     add_pooling_rules(rules);
+    add_resampling_rules(rules);
     add_scan_rules(rules);
     add_indexing_rules(rules);
     add_scatter_rules(rules);

@@ -10,6 +10,7 @@ namespace {
 // A whole exponent up to this is a few multiplications, each within half a unit in the last place.
 constexpr double kLargestUnrolledPower = 8;
 constexpr double kTanhIsOneFrom = 10;
+constexpr int kFarthestRectifier = 6;  // in steps back from a dividend
 
 // PyTorch's rule: numbers and 0-d tensors count only when they are of a higher category.
 DType comparison_type(const Site& site, const std::vector<std::string>& names) {
@@ -61,6 +62,30 @@ ValueId reciprocal(const Site& site, ValueId value) {
   return site.map("div", {site.constant_like(1.0, value), value});
 }
 
+// Whether it is 0 wherever something was cut off there, as after a ReLU.
+bool is_rectified(const Program& program, ValueId id, int depth = 0) {
+  const Value& value = program[id];
+  const auto follows = [&](ValueId operand) { return is_rectified(program, operand, depth + 1); };
+  if (depth > kFarthestRectifier) return false;
+  if (value.kind == Kind::View || value.kind == Kind::Cast) return follows(value.operands[0]);
+  if (value.kind != Kind::Map) return false;
+  if (value.op->name == "mul") return std::ranges::any_of(value.operands, follows);
+  if (value.op->name == "minimum") return follows(value.operands[0]);
+  if (value.op->name != "maximum") return false;
+  const Value& floor = program[value.operands[1]];
+  return floor.kind == Kind::Constant && floor.number == Number(0.0);
+}
+
+// A GPU's exact division leaves its fast path for a dividend of 0, and takes the whole warp along.
+// Over a positive divisor that 0 is already the quotient.
+ValueId sparse_quotient(const Site& site, ValueId dividend, ValueId divisor) {
+  const ValueId zero = site.constant_like(0.0, dividend);
+  const ValueId is_known =
+      site.map("logical_and", {site.map("eq", {dividend, zero}), site.map("gt", {divisor, zero})});
+  const ValueId stand_in = site.map("where", {is_known, site.constant_like(1.0, zero), dividend});
+  return site.map("where", {is_known, dividend, site.map("div", {stand_in, divisor})});
+}
+
 ValueId lower_divide(const Site& site) {
   const ValueId dividend = self_of(site);
   const ValueId divisor = other_of(site);
@@ -74,6 +99,7 @@ ValueId lower_divide(const Site& site) {
   if (site.is_constant("other") && std::isnormal(static_cast<float>(1 / site.real("other")))) {
     return site.scaled(dividend, 1 / site.real("other"));
   }
+  if (is_rectified(site.program, dividend)) return sparse_quotient(site, dividend, divisor);
   return site.map("div", {dividend, divisor});
 }
 

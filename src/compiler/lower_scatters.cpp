@@ -1,7 +1,8 @@
-// Rules that write entries into a tensor where it lies, as a key-value cache is filled. The tracer
-// gives these in-place forms only where nothing else reads the old tensor.
+// Rules that write entries into a tensor where it lies, as a key-value cache is filled, or add them
+// to a copy. The tracer gives the in-place forms only where nothing else reads the old tensor.
 #include <algorithm>
 
+#include "compiler/in_place.h"
 #include "compiler/lowering_rule.h"
 
 namespace ok {
@@ -16,13 +17,26 @@ ValueId scattered(const Site& site, ValueId entries, Positions positions, Indice
     throw Refusal{"it writes into a tensor that is not in memory"};
   const Extents shape = program[entries].extents;
   for (auto& [axis, position] : positions) position = program.broadcast(position, shape);
-  return program.scatter(entries, target, positions, std::move(indices), site.result());
+  return program.scatter(entries, target, positions, std::move(indices), site.result(), false);
+}
+
+// Only for operators whose kernels in PyTorch add with atomics too, in no fixed order.
+ValueId added(const Site& site, ValueId entries, ValueId position) {
+  Program& program = site.program;
+  const DType dtype = site.result().dtype;
+  if (dtype != DType::F32 && dtype != DType::F64)
+    throw Refusal{"a scatter that adds has a kernel only in fp32 and fp64"};
+  if (repeats_elements(site.result())) throw Refusal{"its result's elements overlap"};
+  const Extents shape = program[entries].extents;
+  const ValueId start = program.private_copy(site.tensor("self"), site.result());
+  return program.scatter(entries, start, {{site.axis("dim"), program.broadcast(position, shape)}},
+                         axis_variables(shape), site.result(), true);
 }
 
 // The indices' axes stand where the indexed axes did if those are adjacent, and otherwise first.
 ValueId lower_index_put(const Site& site) {
   Program& program = site.program;
-  if (site.integer("accumulate") != 0) throw Refusal{"a scatter that adds has no kernel"};
+  if (site.integer("accumulate") != 0) throw Refusal{"index_put that adds has no kernel"};
   const Extents into = site.extents("self");
   const auto given = site.tensors("indices");
   Positions positions;
@@ -62,17 +76,40 @@ ValueId lower_index_put(const Site& site) {
   return scattered(site, program.broadcast(entries, shape), positions, indices);
 }
 
-ValueId lower_index_copy(const Site& site) {
-  Program& program = site.program;
-  const ValueId entries = site.operand("source", site.result().dtype);
-  const Extents shape = program[entries].extents;
-  if (shape.size() == 0 || shape.size() != site.shape("self").size())
+Extents shape_of_entries(const Site& site, const std::string& name) {
+  Extents shape = site.extents(name);
+  if (shape.size() == 0 || shape.size() != site.extents("self").size())
     throw Refusal{"a scatter of a tensor without axes has no kernel"};
-  const int axis = site.axis("dim");
+  return shape;
+}
+
+// `index` has a place for each slice of `source`.
+ValueId places_of_slices(const Site& site) {
+  const Extents shape = shape_of_entries(site, "source");
   Extents along(shape.size(), 1);
-  along[axis] = shape[axis];
-  const ValueId position = program.reshape(site.operand("index", DType::I64), along);
-  return scattered(site, entries, {{axis, position}}, axis_variables(shape));
+  along[site.axis("dim")] = shape[site.axis("dim")];
+  return site.program.reshape(site.operand("index", DType::I64), along);
+}
+
+ValueId lower_index_copy(const Site& site) {
+  const ValueId entries = site.operand("source", site.result().dtype);
+  const ValueId position = places_of_slices(site);
+  return scattered(site, entries, {{site.axis("dim"), position}},
+                   axis_variables(site.extents("source")));
+}
+
+ValueId lower_index_add(const Site& site) {
+  const ValueId entries = site.operand("source", site.result().dtype);
+  return added(site, site.scaled(entries, site.number("alpha")), places_of_slices(site));
+}
+
+// `src` may be larger than `index`.
+ValueId lower_scatter_add(const Site& site) {
+  const Extents shape = shape_of_entries(site, "index");
+  shape_of_entries(site, "src");
+  const ValueId all = site.operand("src", site.result().dtype);
+  return added(site, site.program.view(all, shape, axis_variables(shape)),
+               site.operand("index", DType::I64));
 }
 
 }  // namespace
@@ -80,6 +117,8 @@ ValueId lower_index_copy(const Site& site) {
 void add_scatter_rules(Rules& rules) {
   add_rule(rules, {"index_put_"}, lower_index_put);
   add_rule(rules, {"index_copy_"}, lower_index_copy);
+  add_rule(rules, {"index_add"}, lower_index_add);
+  add_rule(rules, {"scatter_add"}, lower_scatter_add);
 }
 
 }  // namespace ok

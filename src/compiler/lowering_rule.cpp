@@ -121,6 +121,17 @@ double Site::real(const std::string& name) const {
   return std::visit([](auto value) { return static_cast<double>(value); }, number(name));
 }
 
+std::vector<double> Site::reals(const std::string& name) const {
+  std::vector<double> values;
+  for (const Argument& item : required<std::vector<Argument>>(node, name)) {
+    if (item.formula) throw Refusal{fmt::format("its {} follows a dynamic size", name)};
+    const auto* real = std::get_if<double>(&item.value);
+    values.push_back(real != nullptr ? *real
+                                     : static_cast<double>(whole_number(node, item).example()));
+  }
+  return values;
+}
+
 int64_t Site::integer(const std::string& name) const {
   if (const auto* flag = argument_as<bool>(node, name)) return *flag ? 1 : 0;
   return fixed(size(name), "its " + name);

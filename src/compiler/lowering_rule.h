@@ -38,6 +38,7 @@ struct Site {
   ValueId operand(const std::string& name, DType dtype) const;
   Number number(const std::string& name) const;
   double real(const std::string& name) const;
+  std::vector<double> reals(const std::string& name) const;
   int64_t integer(const std::string& name) const;
   std::vector<int64_t> integers(const std::string& name) const;
   // Whole numbers that may follow the sizes.
@@ -67,6 +68,7 @@ void add_elementwise_rules(Rules& rules);
 void add_view_rules(Rules& rules);
 void add_reduction_rules(Rules& rules);
 void add_pooling_rules(Rules& rules);
+void add_resampling_rules(Rules& rules);
 void add_scan_rules(Rules& rules);
 void add_indexing_rules(Rules& rules);
 void add_scatter_rules(Rules& rules);

@@ -38,6 +38,7 @@ constexpr double kOneInlineSlowdown = 1.4;
 constexpr double kBothInlineSlowdown = 1.9;
 // The estimate only prunes: a method within this factor of the best is timed.
 constexpr double kWorthTiming = 1.2;
+constexpr int64_t kElementsInVector = 4;
 
 std::vector<Method> split_methods(const MatmulShape& shape, double flops, const Gpu& gpu) {
   const auto seconds_to_move = [&](int64_t rows, int64_t columns) {
@@ -64,6 +65,9 @@ std::vector<Method> split_methods(const MatmulShape& shape, double flops, const 
     if (seconds <= estimates[0].first * kWorthTiming && methods.size() < 3)
       methods.push_back(method);
   }
+  // The estimates assume vector loads. Splitting ahead also aligns rows that are not.
+  if (shape.k % kElementsInVector != 0 && std::ranges::count(methods, Method::Split) == 0)
+    methods.push_back(Method::Split);
   return methods;
 }
 

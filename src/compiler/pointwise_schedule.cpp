@@ -7,6 +7,7 @@ namespace ok {
 namespace {
 
 constexpr int64_t kLargestBlock = 1 << 16;
+constexpr int64_t kLeastPlacesToTile = 4;  // as in bilinear interpolation
 
 // The row length at which the largest strided access is contiguous from row to row, or 0.
 int64_t transposed_row_length(const Kernel& kernel) {
@@ -29,6 +30,26 @@ int64_t transposed_row_length(const Kernel& kernel) {
     }
   }
   return length;
+}
+
+// The length of the output's lines if the kernel blends neighbours along them, or 0. In a tile, the
+// places and weights of a column serve every row.
+int64_t interpolated_row_length(const Kernel& kernel) {
+  int64_t computed_places = 0;
+  for (size_t i = 0; i < kernel.exprs.size(); ++i) {
+    const Expr& expr = kernel.exprs[static_cast<ExprId>(i)];
+    if (expr.kind == ExprKind::Bind && expr.dtype == DType::I32) ++computed_places;
+  }
+  if (computed_places < kLeastPlacesToTile) return 0;
+  const Tensor& output = kernel.buffers[kernel.stores[0].buffer].tensor;
+  const Extents extents = output.extents();
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    if (output.strides[axis] == 1 && extents[axis].is_fixed() && output.shape[axis] >= 32 &&
+        kernel.column_count().is_multiple_of(output.shape[axis])) {
+      return output.shape[axis];
+    }
+  }
+  return 0;
 }
 
 }  // namespace
@@ -57,6 +78,13 @@ std::vector<PointwiseSchedule> pointwise_schedules(const Kernel& kernel) {
       const int64_t wanted = std::max(elements / std::min<int64_t>(rows, 64), int64_t{32});
       const int64_t block_cols = std::min(wanted, power_of_two_above(columns));
       schedules.push_back({block_cols, warps, std::min(elements / block_cols, rows), columns});
+    }
+  }
+  if (const int64_t columns = interpolated_row_length(kernel)) {
+    const int64_t rows = power_of_two_above(kernel.columns / columns);
+    for (const auto& [block_cols, block_rows] : {std::pair<int64_t, int64_t>{512, 4}, {128, 8}}) {
+      schedules.push_back({std::min(block_cols, power_of_two_above(columns)), 4,
+                           std::min(block_rows, rows), columns});
     }
   }
   const int64_t all = power_of_two_above(std::min(kernel.column_count().most(), kLargestBlock));

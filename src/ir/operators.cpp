@@ -36,6 +36,7 @@ std::span<const Operator> scalar_operators() {
       internal({"add", 2, Same, "{0} + {1}", "", "{0} + {1}", "{0} + {1}", "{0} | {1}"}),
       internal({"sub", 2, Same, "{0} - {1}", "", "{0} - {1}", "{0} - {1}"}),
       {"mul", 2, Same, "{0} * {1}", "", "{0} * {1}", "{0} * {1}", "{0} & {1}"},
+      internal(real("fma", "fma({0}, {1}, {2})", "tl.fma({0}, {1}, {2})", 3)),
       // Triton's own `/` is approximate: floor(6 / 3) could be 1.
       internal({"div", 2, Same, "{0} / {1}", "", "tl.div_rn({0}, {1})", "", "", "{0} / {1}"}),
       internal({"trunc_divide", 2, Same, "", "ok::quotient({0}, {1})", "", "{0} // {1}"}),

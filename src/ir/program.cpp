@@ -168,6 +168,16 @@ ValueId Program::stage(ValueId value, const Extents& strides, const std::string&
              strides.text());
 }
 
+ValueId Program::private_copy(ValueId value, const Tensor& result) {
+  return add({.kind = Kind::Export,
+              .dtype = result.dtype,
+              .extents = result.extents(),
+              .operands = {value},
+              .name = result.name + "_start",
+              .steps = result.steps()},
+             "start of " + result.name);
+}
+
 ValueId Program::constant(Number number, DType dtype, const Extents& shape) {
   number = number_as(number, dtype);
   return add({.kind = Kind::Constant, .dtype = dtype, .extents = shape, .number = number},
@@ -294,7 +304,7 @@ ValueId Program::broadcast(ValueId value, const Extents& shape) {
 }
 
 ValueId Program::scatter(ValueId entries, ValueId target, const std::map<int, ValueId>& positions,
-                         Indices indices, const Tensor& result) {
+                         Indices indices, const Tensor& result, bool adds) {
   Value value{.kind = Kind::Export,
               .dtype = result.dtype,
               .extents = (*this)[entries].extents,
@@ -302,6 +312,7 @@ ValueId Program::scatter(ValueId entries, ValueId target, const std::map<int, Va
               .name = result.name,
               .steps = (*this)[entries].extents.dense_strides(),
               .required = true,
+              .adds = adds,
               .indices = std::move(indices)};
   for (const auto& [axis, position] : positions) {
     value.axes.push_back(axis);

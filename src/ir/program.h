@@ -80,6 +80,7 @@ struct Value {
   bool required = false;  // an Export that PyTorch or the caller reads
   Number number;
   bool rounds = false;  // a Cast to a half type that really rounds
+  bool adds = false;    // a scatter that adds to what is there
   bool checked = true;  // a Gather whose positions may be out of range
   const Operator* op = nullptr;
   Indices indices;  // over `axis_variables(extents)`
@@ -102,8 +103,9 @@ struct Value {
   }
   // Reads its operand at `indices`.
   bool is_view() const { return kind == Kind::View || kind == Kind::Pad; }
-  // Writes its first operand into its second, a source. The place along each of `axes` is read from
-  // a further operand, and along the others it is `indices`. Only a source of its name reads it.
+  // Writes its first operand into its second, a source or a private copy. The place along each of
+  // `axes` is read from a further operand, and along the others it is `indices`. Only a source of
+  // its name reads it.
   bool is_scatter() const { return kind == Kind::Export && !axes.empty(); }
   int64_t elements_read() const;
 };
@@ -127,6 +129,8 @@ class Program {
   ValueId export_as(ValueId value, const Tensor& tensor);
   // Puts an intermediate in memory, if a kernel turns out to use it.
   ValueId stage(ValueId value, const Extents& strides, const std::string& role);
+  // `value` in the layout of `result`, in memory that only the scatter which gives `result` uses.
+  ValueId private_copy(ValueId value, const Tensor& result);
 
   ValueId constant(Number number, DType dtype, const Extents& shape = {});
   ValueId iota(const Extent& extent);
@@ -151,7 +155,7 @@ class Program {
   ValueId gather(ValueId value, int axis, ValueId positions, bool checked = true);
   // Gives `target` after the write, as `result`. The positions have the shape of `entries`.
   ValueId scatter(ValueId entries, ValueId target, const std::map<int, ValueId>& positions,
-                  Indices indices, const Tensor& result);
+                  Indices indices, const Tensor& result, bool adds);
   ValueId reduce(Reduction reduction, ValueId value, Axes axes);
   ValueId scan(Reduction reduction, ValueId value, int axis);
   ValueId matmul(ValueId left, ValueId right, Arithmetic arithmetic,

@@ -146,6 +146,15 @@ TEST_F(Plans, NoMethodNarrowsAnFp32Product) {
   }
 }
 
+TEST(Methods, ATallOperandIsAlsoSplitAheadIfItsRowsAreNotAligned) {
+  const auto methods = [](int64_t k) {
+    const MatmulShape shape{DType::F32, 1, 300'000, 128, k, true, true, k % 4 == 0};
+    return matmul_methods(shape, Precision::Default, *find_gpu("H100"));
+  };
+  EXPECT_THAT(methods(200), testing::Not(testing::Contains(Method::Split)));
+  EXPECT_THAT(methods(201), testing::Contains(Method::Split));
+}
+
 TEST(Kernels, IndicesWidenOnlyPastTwoToThe31) {
   const auto widens = [](int64_t rows) {
     const Graph graph{.inputs = {{.tensor = tensor("x", {rows, 1 << 20})}},

@@ -43,3 +43,20 @@ def test_a_softplus_with_a_low_threshold_is_computed_as_written(tmp_path):
 def test_a_short_form_keeps_the_name_that_saved_plans_know_its_group_by(tmp_path, forward, name):
     compiled = Compiled(tmp_path, reference_text(forward, {"x": "torch.randn(9)"}))
     assert [group["name"] for group in compiled.first.plan["groups"]] == [name]
+
+
+@pytest.mark.parametrize("backend", ["triton", "cuda"])
+def test_a_quotient_that_skips_zeros_has_eagers_bits(tmp_path, backend):
+    values = "torch.tensor([0.0, -0.0, 1e-42, 0.3, -7.0, 3e38, inf, -inf, nan])"
+    inputs = {"x": f"{values}[:, None, None]", "sign": "torch.tensor([[1.0], [-1.0]])", "y": values}
+    text = reference_text("x.clamp(min=0) * sign / y", inputs)
+    compiled = Compiled(tmp_path, text, backend=backend)
+    reference, new = compiled.models(compiled.first)
+    drawn = compiled.problem.draw_inputs(0)
+
+    actual, exact = (compiled.call(model, drawn)[0] for model in (new, reference))
+
+    assert "logical_and" in compiled.first.source
+    torch.testing.assert_close(actual, exact, rtol=0, atol=0, equal_nan=True)
+    below_zero = drawn[0].flatten() < 0
+    assert torch.equal(*(each[below_zero].nan_to_num().signbit() for each in (actual, exact)))

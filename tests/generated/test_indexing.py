@@ -69,3 +69,28 @@ def test_what_a_kernel_cannot_index_says_why(compiled):
     assert [group["reason"] for group in groups if group["family"] == "pytorch"] == [
         "indexing into integers has no kernel"
     ]
+
+
+BAGS = {"table": "torch.randn(11, 8)", "i": "torch.randint(11, (6, 5))", "w": "torch.rand(6, 5)"}
+
+
+@pytest.mark.parametrize("options", ["", "mode='sum'", "mode='sum', per_sample_weights=w"])
+def test_bags_of_one_size_are_a_reduction(compiled, options):
+    result = compiled(f"F.embedding_bag(i, table, {options})", BAGS).check()
+    assert result.first.families == ["reduction"]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "i, table, mode='max'",
+        "i, table, padding_idx=3",
+        "i.flatten(), table, i[0].cumsum(0).clamp(max=30) * (torch.arange(5, device=i.device) > 0)",
+        "i.flatten(), table, torch.arange(0, 30, 4, device=i.device)",
+        "i.flatten(), table, torch.arange(0, 25, 5, device=i.device)",
+        "i.flatten(), table, torch.arange(0, 31, 5, device=i.device), include_last_offset=True",
+    ],
+)
+def test_other_bags_stay_pytorchs(compiled, arguments):
+    result = compiled(f"F.embedding_bag({arguments})", BAGS, random_plans=0).check()
+    assert result.first.plan["groups"][-1]["operators"] == ["aten.embedding_bag"]

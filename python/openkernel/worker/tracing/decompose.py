@@ -20,6 +20,7 @@ from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from openkernel.worker.dynamic.symbols import Symbolic, Symbols
+from openkernel.worker.tracing.bags import BAG_OPERATORS, has_even_bags
 from openkernel.worker.tracing.nodes import (
     is_random,
     live_calls,
@@ -75,6 +76,8 @@ class Decomposer:
         assert isinstance(node.target, torch._ops.OpOverload)
         name = operator_name(node.target)
         if name in self._known or _LEFT_WHOLE.search(name) or is_random(node):
+            return None
+        if node.target in BAG_OPERATORS and not has_even_bags(node):
             return None
         arguments = pytree.tree_map(_signature, (node.args, node.kwargs))
         key = repr((node.target, arguments, results_read(node)))

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from openkernel.worker.tracing.backward_rules import BACKWARD_RULES
+from openkernel.worker.tracing.bags import BAG_OPERATORS, even_bags
 from openkernel.worker.tracing.products import linear, matmul
 from openkernel.worker.tracing.top_k import top_k
 
@@ -159,6 +160,7 @@ _SAME_NAME_IN_ATEN = """
 
 RULES: dict[Any, Rule] = {
     **BACKWARD_RULES,
+    **dict.fromkeys(BAG_OPERATORS, even_bags),
     aten.topk.default: top_k,
     aten.linear.default: linear,
     aten.matmul.default: matmul,
