@@ -4,6 +4,8 @@ A reference file's first line is a comment with its script, in JSON:
 
 - `die`, `hang`, `fail`: the request at which the worker exits, never answers, or reports an error.
 - `die_once`: the request at which the first worker to meet it exits.
+- `short_of_memory`: the request that fails while the test's file `memory-held` exists. As
+  `kernel`, it is any evaluation of a source with a Triton kernel.
 - `hold`: requests at which it writes `held-<op>` and waits for the test to write `go-<op>`.
 - `reject`: how many evaluations are rejected first.
 - `reject_with`: a text for which any evaluation is rejected.
@@ -137,7 +139,13 @@ class Worker:
         self.misbehave(op)
         if self.script.get("fail") == op:
             return {"error": {"kind": "input", "message": f"{self.problem}.py:3: no {op}"}}
+        if self.is_short_of_memory(op):
+            message = f"{self.problem}.py:3: forward ran out of memory"
+            return {"error": {"kind": "environment", "message": message}}
         return {"result": getattr(self, op)(request)}
+
+    def is_short_of_memory(self, part):
+        return self.script.get("short_of_memory") == part and (FOLDER / "memory-held").exists()
 
     def misbehave(self, op):
         died = FOLDER / f"died-{self.problem}"
@@ -218,6 +226,9 @@ class Worker:
         source = request["source"]
         if re.search(r"HOLD(?!-)", source):
             hold("marked")
+        if "@triton.jit" in source and self.is_short_of_memory("kernel"):
+            feedback = "OutOfMemoryError: CUDA out of memory."
+            return {"stage": "runtime", "feedback": feedback, "correct": False}
         is_wrong = "WRONG" in source or self.script.get("reject_with", "\0") in source
         if is_wrong or self.evaluations <= self.script.get("reject", 0):
             return {"stage": "correctness", "feedback": "3 of 8 values differ", "correct": False}

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import signal
 
@@ -151,6 +152,56 @@ def test_replay_without_the_gpu_leaves_the_rows_alone(fake, three):
     fake.run("sweep", "set", "--replay", status=3)
 
     assert fake.read(STATE) == before
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("again", [["--replay"], ["--redo", "a"]])
+@pytest.mark.parametrize("part", ["load", "evaluate", "kernel"])
+def test_a_row_and_its_files_outlast_a_lack_of_memory(fake, again, part):
+    fake.run("sweep", fake.problem("set/a.py", short_of_memory=part))
+    before = rows(fake), files_in(fake.folder / "openkernel-out/set")
+    fake.write("memory-held", "")
+    told = fake.run("sweep", "set", *again).stderr
+
+    assert (rows(fake), files_in(fake.folder / "openkernel-out/set")) == before
+    assert re.search(r"\[1/1\] set/a: keeps its earlier row .* out of memory", told)
+    assert "The scores use the earlier rows of set/a." in told
+
+
+@pytest.mark.parametrize("op", ["trace", "evaluate"])
+def test_a_row_outlasts_a_worker_that_dies_in_its_replay(fake, op):
+    died = fake.folder / fake.write("died-a", "")
+    fake.run("sweep", fake.problem("set/a.py", die_once=op))
+    before = rows(fake)
+    died.unlink()
+
+    assert f"the worker died during `{op}`" in fake.run("sweep", "set", "--replay").stderr
+    assert rows(fake) == before and before["set/a"]["speedup"] == 4
+
+
+def test_a_replay_that_finds_the_kernel_wrong_replaces_the_row(fake):
+    fake.problem("set/a.py", reject_with="@triton.jit")
+    fake.run("sweep", "set", "--compile-only")
+    fake.run("sweep", "set", "--replay")
+
+    row = rows(fake)["set/a"]
+    assert (row["correct"], row["feedback"]) == (False, "3 of 8 values differ")
+
+
+@pytest.mark.parametrize(
+    ("flags", "kernel_ms"), [([], 1), (["--rewrites", "off"], 0.5), (["--compile-only"], 0.5)]
+)
+def test_a_row_of_another_text_or_other_flags_is_not_kept(fake, flags, kernel_ms):
+    fake.problem("set/a.py", short_of_memory="evaluate", kernel_ms=kernel_ms)
+    fake.run("sweep", "set", *flags)
+    fake.problem("set/a.py", short_of_memory="evaluate", kernel_ms=0.5)
+    fake.write("memory-held", "")
+    fake.run("sweep", "set")
+
+    assert "ran out of memory" in rows(fake)["set/a"]["feedback"]
 
 
 @pytest.mark.parametrize("end", ["\r\n", "\r"])

@@ -1,6 +1,7 @@
 #include "search/sweep.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <atomic>
@@ -53,6 +54,10 @@ void export_if_asked(const SweepOptions& options, const SweepState& state,
                         progress);
 }
 
+void throw_if_stranded(const Worker& worker) {
+  if (const auto& cause = worker.why_stranded()) throw NoWorker(*cause);
+}
+
 class Sweep {
  public:
   Sweep(const SweepOptions& options, const Connect& connect, Store& store, const Progress& progress)
@@ -94,6 +99,9 @@ class Sweep {
              [this](size_t index, const std::string& cause) {
                progress_(tasks_[index].key + " has no result, since " + cause);
              }});
+    if (!kept_.empty()) {
+      progress_(fmt::format("The scores use the earlier rows of {}.", fmt::join(kept_, ", ")));
+    }
     write_file(options_.out / "rows.csv", state_.csv());
     export_if_asked(options_, state_, keys_, progress_);
     if (failure) std::rethrow_exception(failure);
@@ -170,9 +178,24 @@ class Sweep {
     const Progress detail = [&](const std::string& line) {
       if (options_.verbose) progress_(task.key + ": " + line);
     };
-    Json row = make_row({worker, store_, target, detail}, task);
-    if (const auto& cause = worker.why_stranded()) throw NoWorker(*cause);
+    const Bench bench{worker, store_, target, detail};
+    const SweepAttempt attempt = attempt_task(bench, task);
+    throw_if_stranded(worker);
+    if (attempt.machine_fault && keep_earlier_row(task, target, *attempt.machine_fault)) return;
+    Json row = make_row(bench, task, attempt);
+    throw_if_stranded(worker);
     save(task, std::move(row));
+  }
+
+  // False if there is none that should stay.
+  bool keep_earlier_row(const SweepTask& task, const Target& target, const std::string& fault) {
+    const std::scoped_lock lock(mutex_);
+    const Json* row = state_.find(task.key);
+    if (row == nullptr || !outlasts_machine_fault(*row, task, target)) return false;
+    kept_.push_back(task.key);
+    announce_end(task, "keeps its earlier row and files, since this try failed: " +
+                           fault.substr(0, fault.find('\n')));
+    return true;
   }
 
   void save(const SweepTask& task, Json row) {
@@ -183,7 +206,11 @@ class Sweep {
       store_.set_state(row["run"], "fact", "sweep",
                        to_text(fs::absolute(state_path(options_)).string()));
     }
-    progress_(fmt::format("[{}/{}] {}: {}", ++saved_, tasks_.size(), task.key, describe_row(row)));
+    announce_end(task, describe_row(row));
+  }
+
+  void announce_end(const SweepTask& task, const std::string& how) {
+    progress_(fmt::format("[{}/{}] {}: {}", ++ended_, tasks_.size(), task.key, how));
   }
 
   const SweepOptions& options_;
@@ -202,7 +229,8 @@ class Sweep {
 
   std::mutex mutex_;  // guards what follows
   SweepState state_;
-  size_t saved_ = 0;
+  size_t ended_ = 0;
+  std::vector<std::string> kept_;  // the problems whose earlier rows stay
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "compiler/rewrites.h"
+#include "llm/text.h"
 #include "search/evaluate_kernels.h"
 #include "search/records.h"
 #include "support/interrupt.h"
@@ -22,6 +23,41 @@ constexpr double kBaselineSeconds = 120;
 std::string_view depth_of(const SweepTask& task, const Target& target) {
   if (target.card) return "timed";
   return task.options.compile_only ? "compiled" : "checked";
+}
+
+// Whether the row is for the same text and flags, and went at least as far as this task could.
+bool covers(const Json& row, const SweepTask& task, const Target& target) {
+  const std::string depth = row.at("depth");
+  if (!target.card && row.value("gpu", "") != target.gpu.name && depth != "timed") return false;
+  if (row.value("rewrites", true) != task.options.rewrites) return false;
+  if (row.value("backend", "auto") != task.options.choice.backend.value_or("auto")) return false;
+  return row.value("hash", "") == task.hash &&
+         std::ranges::find(kDepths, depth) >= std::ranges::find(kDepths, depth_of(task, target));
+}
+
+bool tells_of_no_memory(std::string_view cause) {
+  return text::contains(cause, "out of memory") || text::contains(cause, "OUT_OF_MEMORY") ||
+         text::contains(cause, "not enough free memory");
+}
+
+// The messages of WorkerDied. A kernel runs in another process, whose end is worded otherwise.
+bool tells_of_dead_worker(std::string_view cause) {
+  return cause.starts_with("the worker ") || text::contains(cause, " workers in a row ended ");
+}
+
+// The judge rejects a kernel for these faults too, and PyTorch alone may then take its place.
+std::optional<std::string> machine_fault_in(const Outcome& outcome) {
+  std::vector<std::string> causes = outcome.rejections;
+  if (outcome.verdict.rejected()) {
+    causes.push_back(outcome.verdict.feedback);
+  } else if (changes_reference(outcome.best)) {
+    return std::nullopt;
+  }
+  const auto is_machines = [](const std::string& cause) {
+    return tells_of_no_memory(cause) || tells_of_dead_worker(cause);
+  };
+  if (causes.empty() || !std::ranges::all_of(causes, is_machines)) return std::nullopt;
+  return causes.front();
 }
 
 // A problem that failed counts at eager's time, so its row still needs both baselines. They are
@@ -94,20 +130,20 @@ std::string describe_times(const Json& row) {
 
 }  // namespace
 
-Json make_row(const Bench& bench, const SweepTask& task) {
-  const Stopwatch watch;
-  std::optional<Outcome> outcome;
-  Json row;
+SweepAttempt attempt_task(const Bench& bench, const SweepTask& task) {
+  SweepAttempt attempt;
+  Json& row = attempt.row;
   std::optional<RunId> run;
   try {
     OptimizeOptions options = task.options;
     options.on_start = [&run](RunId id) { run = id; };
     options.resumes_unfinished = true;
     options.times_without_rewrites = true;
-    outcome = optimize(bench, task.problem, options);
-    row = outcome_to_json(*outcome);
+    const Outcome& outcome = attempt.outcome.emplace(optimize(bench, task.problem, options));
+    row = outcome_to_json(outcome);
     row.erase("reference");
-    add_time_without_rewrites(*outcome, row);
+    add_time_without_rewrites(outcome, row);
+    attempt.machine_fault = machine_fault_in(outcome);
   } catch (const Interrupted&) {
     throw;
   } catch (const StorageError&) {
@@ -115,29 +151,34 @@ Json make_row(const Bench& bench, const SweepTask& task) {
   } catch (const std::exception& error) {
     row = failed_row(bench, task, error.what());
     if (run) row.update(cost_to_json(bench.store.usage(*run), saved_rent(bench.store, *run)));
+    if (dynamic_cast<const EnvironmentError*>(&error)) attempt.machine_fault = error.what();
   }
   throw_if_interrupted();
-  if (outcome) write_outcome(*outcome, task.out);
+  return attempt;
+}
+
+Json make_row(const Bench& bench, const SweepTask& task, const SweepAttempt& attempt) {
+  Json row = attempt.row;
+  if (attempt.outcome) write_outcome(*attempt.outcome, task.out);
   if (bench.target.card && has_failed(row)) add_baselines(bench, task, row);
   row["hash"] = task.hash;
   row["depth"] = depth_of(task, bench.target);
   row["rewrites"] = task.options.rewrites;
   row["backend"] = task.options.choice.backend.value_or("auto");
   row["replayed"] = task.options.replay.has_value();
-  row["seconds"]["total"] = watch.seconds();
+  row["seconds"]["total"] = attempt.started.seconds();
   row["finished_at"] = utc_now();
   return row;
 }
 
 bool settles(const Json& row, const SweepTask& task, const Target& target) {
-  const std::string depth = row.at("depth");
-  if (!target.card && row.value("gpu", "") != target.gpu.name && depth != "timed") return false;
   const bool has_model = task.options.models && task.options.models->generator;
   if (has_model && optional_at<std::string>(row, "model_error")) return false;
-  if (row.value("rewrites", true) != task.options.rewrites) return false;
-  if (row.value("backend", "auto") != task.options.choice.backend.value_or("auto")) return false;
-  return row.value("hash", "") == task.hash &&
-         std::ranges::find(kDepths, depth) >= std::ranges::find(kDepths, depth_of(task, target));
+  return covers(row, task, target);
+}
+
+bool outlasts_machine_fault(const Json& row, const SweepTask& task, const Target& target) {
+  return task.options.replay || (!has_failed(row) && covers(row, task, target));
 }
 
 Json tuning_of(const Json& row) {
