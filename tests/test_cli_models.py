@@ -190,6 +190,18 @@ def test_a_sweep_counts_the_calls_of_a_problem_that_then_failed(fake, serve):
     assert summary["overall"]["correct"] == 0 and summary["cost_usd"] == pytest.approx(0.0018)
 
 
+def test_a_sweep_does_not_pay_twice_for_a_problem_short_of_memory(fake, serve):
+    def take_the_memory(_request):
+        fake.write("memory-held", "")
+        return marked("TAKES 0.3")
+
+    server = serve(generator=[take_the_memory])
+    problem = fake.problem(short_of_memory="evaluate")
+    told = fake.run("sweep", problem, *with_model(server, *ONE_ATTEMPT)).stderr
+
+    assert "FAILED: problem.py:3: forward ran out of memory" in told and "tried again" not in told
+
+
 @pytest.mark.parametrize(
     ("refusal", "words"),
     [

@@ -83,6 +83,36 @@ def test_a_problem_that_hangs_fails_alone(fake):
     assert "did not finish" in rows(fake)["set/a"]["feedback"]
 
 
+@pytest.mark.parametrize("part", ["evaluate", "kernel"])
+def test_a_problem_short_of_memory_is_tried_again_after_the_others(fake, part):
+    held = fake.folder / fake.write("memory-held", "")
+    fake.problem("set/a.py", short_of_memory=part)
+    fake.problem("set/b.py", hold=["load"])
+    process = fake.start("sweep", "set", "--jobs", 2)
+    fake.wait_until_held("load")
+    assert any("set/a ran out of memory" in line for line in process.stderr)
+    held.unlink()
+    fake.let_go("load")
+    fake.finish(process)
+
+    assert [request["problem"] for request in fake.requests("trace")] == ["a", "b", "a"]
+    assert [(key, row["speedup"]) for key, row in rows(fake).items()] == [
+        ("set/b", 4),
+        ("set/a", 4),
+    ]
+    assert not (fake.folder / "openkernel-out/set/a/earlier").exists()
+
+
+def test_problems_that_never_fit_fail_after_their_second_try(fake):
+    fake.write("memory-held", "")
+    for name in "ab":
+        fake.problem(f"set/{name}.py", short_of_memory="evaluate")
+    told = fake.run("sweep", "set", "--jobs", 2).stderr
+
+    assert told.count("is tried again at the end") == 2 == told.count("FAILED")
+    assert [row["correct"] for row in rows(fake).values()] == [False, False]
+
+
 def test_the_state_file_alone_resumes_elsewhere(fake, three):
     fake.run("sweep", "set", "--slice", ":2", "--jobs", 1)
     assert problems_loaded(fake) == ["1_a", "2_b"]

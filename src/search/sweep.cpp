@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
+#include <set>
 
 #include "search/sweep_crew.h"
 #include "search/sweep_export.h"
@@ -94,7 +95,7 @@ class Sweep {
          .workers_wanted = [this] { return workers_wanted(); },
          .is_over = [this] { return started_.seconds() >= options_.max_time_s; },
          .accepts = [this](Worker& worker) { return !target_.card || target_of(worker).card; },
-         .run = [this](Worker& worker, size_t index) { run_task(worker, tasks_[index]); },
+         .run = [this](Worker& worker, size_t index) { return run_task(worker, tasks_[index]); },
          .abandon =
              [this](size_t index, const std::string& cause) {
                progress_(tasks_[index].key + " has no result, since " + cause);
@@ -173,7 +174,7 @@ class Sweep {
   }
 
   // Each row is for its own worker's card, which need not be like the others.
-  void run_task(Worker& worker, const SweepTask& task) {
+  TaskEnd run_task(Worker& worker, const SweepTask& task) {
     const Target target = target_.card ? target_of(worker) : target_;
     const Progress detail = [&](const std::string& line) {
       if (options_.verbose) progress_(task.key + ": " + line);
@@ -181,10 +182,22 @@ class Sweep {
     const Bench bench{worker, store_, target, detail};
     const SweepAttempt attempt = attempt_task(bench, task);
     throw_if_stranded(worker);
-    if (attempt.machine_fault && keep_earlier_row(task, target, *attempt.machine_fault)) return;
+    if (deserves_another_try(attempt) && put_off(task)) return TaskEnd::PutOff;
+    if (attempt.machine_fault && keep_earlier_row(task, target, *attempt.machine_fault)) {
+      return TaskEnd::Done;
+    }
     Json row = make_row(bench, task, attempt);
     throw_if_stranded(worker);
     save(task, std::move(row));
+    return TaskEnd::Done;
+  }
+
+  // False if it was put off before.
+  bool put_off(const SweepTask& task) {
+    const std::scoped_lock lock(mutex_);
+    if (!put_off_.insert(task.key).second) return false;
+    progress_(task.key + " ran out of memory, so it is tried again at the end.");
+    return true;
   }
 
   // False if there is none that should stay.
@@ -230,6 +243,7 @@ class Sweep {
   std::mutex mutex_;  // guards what follows
   SweepState state_;
   size_t ended_ = 0;
+  std::set<std::string> put_off_;
   std::vector<std::string> kept_;  // the problems whose earlier rows stay
 };
 

@@ -92,8 +92,9 @@ class Crew {
     ++in_hand_;
     lock.unlock();
     try {
-      orders_.run(worker, task);
+      const TaskEnd end = orders_.run(worker, task);
       lock.lock();
+      if (end == TaskEnd::PutOff) put_off_.push_back(task);
     } catch (const NoWorker& error) {
       lock.lock();
       if (++tries_[task] < kMostTries) {
@@ -107,7 +108,10 @@ class Crew {
       lock.lock();
       if (!failure_) failure_ = std::current_exception();
     }
-    --in_hand_;
+    if (--in_hand_ == 0 && waiting_.empty() && !put_off_.empty()) {
+      waiting_.push_back(put_off_.front());
+      put_off_.pop_front();
+    }
   }
 
   const Connect& connect_;
@@ -115,6 +119,7 @@ class Crew {
   std::mutex mutex_;  // guards what follows
   std::condition_variable changed_;
   std::deque<size_t> waiting_;
+  std::deque<size_t> put_off_;
   std::vector<int> tries_;
   size_t in_hand_ = 0;
   size_t working_ = 0;

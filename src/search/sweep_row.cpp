@@ -157,6 +157,11 @@ SweepAttempt attempt_task(const Bench& bench, const SweepTask& task) {
   return attempt;
 }
 
+bool deserves_another_try(const SweepAttempt& attempt) {
+  return attempt.machine_fault && tells_of_no_memory(*attempt.machine_fault) &&
+         attempt.row.value("model_calls", 0) == 0;
+}
+
 Json make_row(const Bench& bench, const SweepTask& task, const SweepAttempt& attempt) {
   Json row = attempt.row;
   if (attempt.outcome) write_outcome(*attempt.outcome, task.out);

@@ -28,6 +28,8 @@ struct SweepAttempt {
 
 // Optimizes the problem, and writes nothing to its folder.
 SweepAttempt attempt_task(const Bench& bench, const SweepTask& task);
+// Whether it lacked memory, which others may give back, and another try pays for no reply twice.
+bool deserves_another_try(const SweepAttempt& attempt);
 // Writes the result. Whatever went wrong with the problem is a row too.
 Json make_row(const Bench& bench, const SweepTask& task, const SweepAttempt& attempt);
 
