@@ -233,10 +233,19 @@ def test_a_retired_model_names_its_successor_and_a_sweep_says_so_once(fake, serv
     server = serve()
     on_loopback(fake, server, "moonshot")
     problems = [fake.problem("a.py"), fake.problem("b.py")]
-    done = fake.run("sweep", *problems, "--model", "kimi-k2.5")
+    done = fake.run("sweep", *problems, "--model", "kimi-k2.5", status=3)
 
     assert done.stderr.count("Use --model moonshot/kimi-k3") == 1 and not server.requests
     assert "2 of 2 correct" in done.stdout
+
+
+def test_a_sweep_whose_key_is_refused_saves_its_rows_and_exits_as_optimize_does(fake, serve):
+    server = serve(generator=[error(401, "Incorrect API key provided"), marked("TAKES 0.25")])
+    command = ["sweep", fake.problem(), *with_model(server, *ONE_ATTEMPT)]
+
+    assert fake.json(*command, status=3)["overall"]["vs_eager"]["median"] == 4
+    assert fake.json("sweep", "--summary")["overall"]["correct"] == 1
+    assert fake.json(*command)["overall"]["vs_eager"]["median"] == 8
 
 
 def test_a_closed_port_is_named(fake):

@@ -45,7 +45,8 @@ int run_sweep(SweepArguments arguments, bool json) {
   } else {
     print(summary_to_text(summary));
   }
-  return stop_requested() ? kExitInterrupted : kExitDone;
+  if (stop_requested()) return kExitInterrupted;
+  return options.each.models && options.each.models->failure() ? kExitCannotDo : kExitDone;
 }
 
 }  // namespace
