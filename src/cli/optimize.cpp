@@ -87,9 +87,7 @@ Path settle(OptimizeArguments& arguments) {
   check_writable(folder);
   if (options.kernel) {
     if (options.compile_only) throw InputError("--compile-only does not go with --kernel.");
-    const UserKernel kernel(*options.kernel);
-    for (const Path& own : {kernel.folder(), absolute(kernel.source_path()).parent_path()}) {
-      if (!exists(folder) || !equivalent(folder, own)) continue;
+    if (UserKernel(*options.kernel).has_file_in(folder)) {
       throw InputError(
           "--out is the kernel's own folder, where the result would take its place. Name another.");
     }

@@ -60,6 +60,11 @@ Path UserKernel::folder() const {
   return std::filesystem::absolute(is_cuda() ? spec_path_ : source_path_).parent_path();
 }
 
+bool UserKernel::has_file_in(const Path& other) const {
+  return exists(other) &&
+         (equivalent(other, folder()) || equivalent(other, absolute(source_path_).parent_path()));
+}
+
 void UserKernel::submit(const Candidate& candidate, EvaluationRequest& request) const {
   request.path = is_cuda() ? spec_path_ : source_path_;
   request.source = is_cuda() ? candidate.spec : candidate.source;

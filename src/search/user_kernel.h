@@ -16,8 +16,8 @@ class UserKernel {
 
   const Candidate& original() const { return original_; }
   const Path& source_path() const { return source_path_; }
-  // That of its spec, if it has one.
-  Path folder() const;
+  // Whether its source or its spec lies directly in that folder, which need not exist.
+  bool has_file_in(const Path& other) const;
   bool is_cuda() const { return !original_.spec.empty(); }
 
   // Fills in the request's source and path. The whole of a changed kernel travels as text.
@@ -28,6 +28,9 @@ class UserKernel {
   std::map<std::string, std::string> result_files(const Candidate& candidate) const;
 
  private:
+  // That of its spec, if it has one.
+  Path folder() const;
+
   Path source_path_;
   Path spec_path_;
   std::string source_in_spec_;
