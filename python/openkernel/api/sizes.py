@@ -10,6 +10,7 @@ import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from types import FrameType
 from typing import Any
 
 import sympy
@@ -26,11 +27,23 @@ _AXIS = re.compile(r"(.+)\.(-?[0-9]+)")
 Axis = tuple[int, int]  # a tensor's place among the reference's arguments, and its axis
 
 
+def _callers() -> Iterator[FrameType]:
+    """Of the function that calls this one, the nearest first."""
+    return (frame for frame, _ in traceback.walk_stack(sys._getframe(2)))
+
+
+def _is_in(frame: FrameType, *packages: str) -> bool:
+    module = f"{frame.f_globals.get('__name__')}."
+    return any(module.startswith(f"{package}.") for package in packages)
+
+
+def _is_users(frame: FrameType) -> bool:
+    return not _is_in(frame, "torch", "openkernel")
+
+
 def _users_line() -> str:
-    for frame, line in traceback.walk_stack(sys._getframe(1)):
-        if not f"{frame.f_globals.get('__name__')}.".startswith(("torch.", "openkernel.")):
-            return f" ({frame.f_code.co_filename}:{line})"
-    return ""
+    frame = next(filter(_is_users, _callers()), None)
+    return f" ({frame.f_code.co_filename}:{frame.f_lineno})" if frame else ""
 
 
 class Marks:
@@ -97,10 +110,8 @@ class Marks:
 
         def noted(question: torch.SymBool) -> bool:
             answer = decide(question)
-            frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
-            asker = next(frame for frame in frames if frame.f_code.co_name != "__bool__")
-            module = f"{asker.f_globals.get('__name__')}."
-            if module.startswith("torch.nn.") or not module.startswith(("torch.", "openkernel.")):
+            asker = next(frame for frame in _callers() if frame.f_code.co_name != "__bool__")
+            if _is_users(asker) or _is_in(asker, "torch.nn"):
                 self._asked.append(question.node._expr if answer else ~question.node._expr)
             return answer
 
