@@ -9,7 +9,6 @@
 
 #include "knowledge/text.h"
 #include "llm/text.h"
-#include "loop/sources.h"
 #include "search/saved_text.h"
 #include "support/json_values.h"
 

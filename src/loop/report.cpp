@@ -5,7 +5,6 @@
 
 #include "agents/skill_install.h"
 #include "llm/text.h"
-#include "search/benchmark.h"
 #include "search/forms.h"
 #include "search/pages.h"
 #include "support/json_values.h"

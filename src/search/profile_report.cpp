@@ -1,8 +1,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
-
 #include "eval/counters.h"
 #include "search/profile_kernel.h"
 #include "support/json_values.h"

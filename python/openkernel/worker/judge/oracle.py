@@ -154,7 +154,6 @@ class Oracle:
         self.input_bytes = total_bytes(inputs)
         self.output_bytes = total_bytes(outputs.values())
         self.output_layout = {n: torch.empty_like(t, device="meta") for n, t in outputs.items()}
-        self.output_signature = signature(outputs)
         self.state_bytes = total_bytes(self.initial_state.values())
         self.peak_bytes = max(peak_bytes, self.output_bytes)
         self.usual_non_finite = Answer(case, self.results(outputs, case.arguments)).non_finite
