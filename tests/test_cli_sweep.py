@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import signal
 
@@ -82,6 +83,36 @@ def test_a_problem_that_hangs_fails_alone(fake):
     assert "did not finish" in rows(fake)["set/a"]["feedback"]
 
 
+@pytest.mark.parametrize("part", ["evaluate", "kernel"])
+def test_a_problem_short_of_memory_is_tried_again_after_the_others(fake, part):
+    held = fake.folder / fake.write("memory-held", "")
+    fake.problem("set/a.py", short_of_memory=part)
+    fake.problem("set/b.py", hold=["load"])
+    process = fake.start("sweep", "set", "--jobs", 2)
+    fake.wait_until_held("load")
+    assert any("set/a ran out of memory" in line for line in process.stderr)
+    held.unlink()
+    fake.let_go("load")
+    fake.finish(process)
+
+    assert [request["problem"] for request in fake.requests("trace")] == ["a", "b", "a"]
+    assert [(key, row["speedup"]) for key, row in rows(fake).items()] == [
+        ("set/b", 4),
+        ("set/a", 4),
+    ]
+    assert not (fake.folder / "openkernel-out/set/a/earlier").exists()
+
+
+def test_problems_that_never_fit_fail_after_their_second_try(fake):
+    fake.write("memory-held", "")
+    for name in "ab":
+        fake.problem(f"set/{name}.py", short_of_memory="evaluate")
+    told = fake.run("sweep", "set", "--jobs", 2).stderr
+
+    assert told.count("is tried again at the end") == 2 == told.count("FAILED")
+    assert [row["correct"] for row in rows(fake).values()] == [False, False]
+
+
 def test_the_state_file_alone_resumes_elsewhere(fake, three):
     fake.run("sweep", "set", "--slice", ":2", "--jobs", 1)
     assert problems_loaded(fake) == ["1_a", "2_b"]
@@ -151,6 +182,56 @@ def test_replay_without_the_gpu_leaves_the_rows_alone(fake, three):
     fake.run("sweep", "set", "--replay", status=3)
 
     assert fake.read(STATE) == before
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("again", [["--replay"], ["--redo", "a"]])
+@pytest.mark.parametrize("part", ["load", "evaluate", "kernel"])
+def test_a_row_and_its_files_outlast_a_lack_of_memory(fake, again, part):
+    fake.run("sweep", fake.problem("set/a.py", short_of_memory=part))
+    before = rows(fake), files_in(fake.folder / "openkernel-out/set")
+    fake.write("memory-held", "")
+    told = fake.run("sweep", "set", *again).stderr
+
+    assert (rows(fake), files_in(fake.folder / "openkernel-out/set")) == before
+    assert re.search(r"\[1/1\] set/a: keeps its earlier row .* out of memory", told)
+    assert "The scores use the earlier rows of set/a." in told
+
+
+@pytest.mark.parametrize("op", ["trace", "evaluate"])
+def test_a_row_outlasts_a_worker_that_dies_in_its_replay(fake, op):
+    died = fake.folder / fake.write("died-a", "")
+    fake.run("sweep", fake.problem("set/a.py", die_once=op))
+    before = rows(fake)
+    died.unlink()
+
+    assert f"the worker died during `{op}`" in fake.run("sweep", "set", "--replay").stderr
+    assert rows(fake) == before and before["set/a"]["speedup"] == 4
+
+
+def test_a_replay_that_finds_the_kernel_wrong_replaces_the_row(fake):
+    fake.problem("set/a.py", reject_with="@triton.jit")
+    fake.run("sweep", "set", "--compile-only")
+    fake.run("sweep", "set", "--replay")
+
+    row = rows(fake)["set/a"]
+    assert (row["correct"], row["feedback"]) == (False, "3 of 8 values differ")
+
+
+@pytest.mark.parametrize(
+    ("flags", "kernel_ms"), [([], 1), (["--rewrites", "off"], 0.5), (["--compile-only"], 0.5)]
+)
+def test_a_row_of_another_text_or_other_flags_is_not_kept(fake, flags, kernel_ms):
+    fake.problem("set/a.py", short_of_memory="evaluate", kernel_ms=kernel_ms)
+    fake.run("sweep", "set", *flags)
+    fake.problem("set/a.py", short_of_memory="evaluate", kernel_ms=0.5)
+    fake.write("memory-held", "")
+    fake.run("sweep", "set")
+
+    assert "ran out of memory" in rows(fake)["set/a"]["feedback"]
 
 
 @pytest.mark.parametrize("end", ["\r\n", "\r"])

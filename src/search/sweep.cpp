@@ -1,10 +1,12 @@
 #include "search/sweep.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <atomic>
 #include <mutex>
+#include <set>
 
 #include "search/sweep_crew.h"
 #include "search/sweep_export.h"
@@ -53,6 +55,10 @@ void export_if_asked(const SweepOptions& options, const SweepState& state,
                         progress);
 }
 
+void throw_if_stranded(const Worker& worker) {
+  if (const auto& cause = worker.why_stranded()) throw NoWorker(*cause);
+}
+
 class Sweep {
  public:
   Sweep(const SweepOptions& options, const Connect& connect, Store& store, const Progress& progress)
@@ -89,11 +95,14 @@ class Sweep {
          .workers_wanted = [this] { return workers_wanted(); },
          .is_over = [this] { return started_.seconds() >= options_.max_time_s; },
          .accepts = [this](Worker& worker) { return !target_.card || target_of(worker).card; },
-         .run = [this](Worker& worker, size_t index) { run_task(worker, tasks_[index]); },
+         .run = [this](Worker& worker, size_t index) { return run_task(worker, tasks_[index]); },
          .abandon =
              [this](size_t index, const std::string& cause) {
                progress_(tasks_[index].key + " has no result, since " + cause);
              }});
+    if (!kept_.empty()) {
+      progress_(fmt::format("The scores use the earlier rows of {}.", fmt::join(kept_, ", ")));
+    }
     write_file(options_.out / "rows.csv", state_.csv());
     export_if_asked(options_, state_, keys_, progress_);
     if (failure) std::rethrow_exception(failure);
@@ -165,14 +174,41 @@ class Sweep {
   }
 
   // Each row is for its own worker's card, which need not be like the others.
-  void run_task(Worker& worker, const SweepTask& task) {
+  TaskEnd run_task(Worker& worker, const SweepTask& task) {
     const Target target = target_.card ? target_of(worker) : target_;
     const Progress detail = [&](const std::string& line) {
       if (options_.verbose) progress_(task.key + ": " + line);
     };
-    Json row = make_row({worker, store_, target, detail}, task);
-    if (const auto& cause = worker.why_stranded()) throw NoWorker(*cause);
+    const Bench bench{worker, store_, target, detail};
+    const SweepAttempt attempt = attempt_task(bench, task);
+    throw_if_stranded(worker);
+    if (deserves_another_try(attempt) && put_off(task)) return TaskEnd::PutOff;
+    if (attempt.machine_fault && keep_earlier_row(task, target, *attempt.machine_fault)) {
+      return TaskEnd::Done;
+    }
+    Json row = make_row(bench, task, attempt);
+    throw_if_stranded(worker);
     save(task, std::move(row));
+    return TaskEnd::Done;
+  }
+
+  // False if it was put off before.
+  bool put_off(const SweepTask& task) {
+    const std::scoped_lock lock(mutex_);
+    if (!put_off_.insert(task.key).second) return false;
+    progress_(task.key + " ran out of memory, so it is tried again at the end.");
+    return true;
+  }
+
+  // False if there is none that should stay.
+  bool keep_earlier_row(const SweepTask& task, const Target& target, const std::string& fault) {
+    const std::scoped_lock lock(mutex_);
+    const Json* row = state_.find(task.key);
+    if (row == nullptr || !outlasts_machine_fault(*row, task, target)) return false;
+    kept_.push_back(task.key);
+    announce_end(task, "keeps its earlier row and files, since this try failed: " +
+                           fault.substr(0, fault.find('\n')));
+    return true;
   }
 
   void save(const SweepTask& task, Json row) {
@@ -183,7 +219,11 @@ class Sweep {
       store_.set_state(row["run"], "fact", "sweep",
                        to_text(fs::absolute(state_path(options_)).string()));
     }
-    progress_(fmt::format("[{}/{}] {}: {}", ++saved_, tasks_.size(), task.key, describe_row(row)));
+    announce_end(task, describe_row(row));
+  }
+
+  void announce_end(const SweepTask& task, const std::string& how) {
+    progress_(fmt::format("[{}/{}] {}: {}", ++ended_, tasks_.size(), task.key, how));
   }
 
   const SweepOptions& options_;
@@ -202,7 +242,9 @@ class Sweep {
 
   std::mutex mutex_;  // guards what follows
   SweepState state_;
-  size_t saved_ = 0;
+  size_t ended_ = 0;
+  std::set<std::string> put_off_;
+  std::vector<std::string> kept_;  // the problems whose earlier rows stay
 };
 
 }  // namespace
