@@ -5,7 +5,8 @@ A reference file's first line is a comment with its script, in JSON:
 - `die`, `hang`, `fail`: the request at which the worker exits, never answers, or reports an error.
 - `die_once`: the request at which the first worker to meet it exits.
 - `short_of_memory`: the request that fails while the test's file `memory-held` exists. As
-  `kernel`, it is any evaluation of a source with a Triton kernel.
+  `kernel`, it is any evaluation of a source with a Triton kernel, and as `kernel's trial`
+  any trial of one.
 - `hold`: requests at which it writes `held-<op>` and waits for the test to write `go-<op>`.
 - `reject`: how many evaluations are rejected first.
 - `reject_with`: a text for which any evaluation is rejected.
@@ -209,6 +210,8 @@ class Worker:
 
     def trial(self, request):
         source = request["source"]
+        if "@triton.jit" in source and self.is_short_of_memory("kernel's trial"):
+            return {"error": "OutOfMemoryError: CUDA out of memory."}
         steps = max(source.count("    mark_step()") - 1, 1)
         checked = None if request["check"] == "none" else True
         return {

@@ -103,6 +103,22 @@ def test_a_problem_short_of_memory_is_tried_again_after_the_others(fake, part):
     assert not (fake.folder / "openkernel-out/set/a/earlier").exists()
 
 
+def test_tuning_that_lacked_memory_spoils_neither_the_row_nor_the_cache(fake):
+    problem = fake.problem("set/a.py", short_of_memory="kernel's trial")
+    held = fake.folder / fake.write("memory-held", "")
+    sweep = ["sweep", problem, "--backend", "triton"]
+    assert "is tried again at the end" in fake.run(*sweep).stderr
+    assert rows(fake)["set/a"]["speedup"] == 1
+
+    held.unlink()
+    fake.run(*sweep, "--redo", "a")
+    assert rows(fake)["set/a"]["speedup"] == 4
+
+    held.touch()
+    assert "keeps its earlier row" in fake.run(*sweep, "--redo", "a", "--retune").stderr
+    assert rows(fake)["set/a"]["speedup"] == 4
+
+
 def test_problems_that_never_fit_fail_after_their_second_try(fake):
     fake.write("memory-held", "")
     for name in "ab":

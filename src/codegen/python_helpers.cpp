@@ -31,6 +31,13 @@ def ok_floor_divide(a, b):
 )py",
     R"py(
 @triton.jit
+def ok_sparse_divide(a, b):
+    """Exact division leaves its fast path for a dividend of 0, and takes the whole warp along."""
+    is_zero = (a == 0) & (b > 0)
+    return tl.where(is_zero, a, tl.div_rn(tl.where(is_zero, 1.0, a), b))
+)py",
+    R"py(
+@triton.jit
 def ok_sigmoid(x):
     """The fast forms differ from Triton's own only by flushing results under 1e-38."""
     return libdevice.fast_dividef(1.0, 1 + libdevice.fast_expf(-x))

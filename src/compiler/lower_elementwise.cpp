@@ -76,16 +76,6 @@ bool is_rectified(const Program& program, ValueId id, int depth = 0) {
   return floor.kind == Kind::Constant && floor.number == Number(0.0);
 }
 
-// A GPU's exact division leaves its fast path for a dividend of 0, and takes the whole warp along.
-// Over a positive divisor that 0 is already the quotient.
-ValueId sparse_quotient(const Site& site, ValueId dividend, ValueId divisor) {
-  const ValueId zero = site.constant_like(0.0, dividend);
-  const ValueId is_known =
-      site.map("logical_and", {site.map("eq", {dividend, zero}), site.map("gt", {divisor, zero})});
-  const ValueId stand_in = site.map("where", {is_known, site.constant_like(1.0, zero), dividend});
-  return site.map("where", {is_known, dividend, site.map("div", {stand_in, divisor})});
-}
-
 ValueId lower_divide(const Site& site) {
   const ValueId dividend = self_of(site);
   const ValueId divisor = other_of(site);
@@ -99,8 +89,8 @@ ValueId lower_divide(const Site& site) {
   if (site.is_constant("other") && std::isnormal(static_cast<float>(1 / site.real("other")))) {
     return site.scaled(dividend, 1 / site.real("other"));
   }
-  if (is_rectified(site.program, dividend)) return sparse_quotient(site, dividend, divisor);
-  return site.map("div", {dividend, divisor});
+  const bool is_sparse = site.result().dtype != DType::F64 && is_rectified(site.program, dividend);
+  return site.map(is_sparse ? "sparse_div" : "div", {dividend, divisor});
 }
 
 ValueId whole_power(const Site& site, ValueId base, int exponent) {

@@ -39,6 +39,7 @@ std::span<const Operator> scalar_operators() {
       internal(real("fma", "fma({0}, {1}, {2})", "tl.fma({0}, {1}, {2})", 3)),
       // Triton's own `/` is approximate: floor(6 / 3) could be 1.
       internal({"div", 2, Same, "{0} / {1}", "", "tl.div_rn({0}, {1})", "", "", "{0} / {1}"}),
+      internal(real("sparse_div", "ok::sparse_divide({0}, {1})", "ok_sparse_divide({0}, {1})", 2)),
       internal({"trunc_divide", 2, Same, "", "ok::quotient({0}, {1})", "", "{0} // {1}"}),
       {"floor_divide", 2, Same, "", "ok::floor_divide({0}, {1})", "", "ok_floor_divide({0}, {1})"},
       {"remainder", 2, Same, "ok::python_remainder(fmod({0}, {1}), {1})",

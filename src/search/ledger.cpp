@@ -129,6 +129,18 @@ const Experiment* Ledger::find(const Candidate& candidate) const {
   return nullptr;
 }
 
+bool tells_of_no_memory(std::string_view cause) {
+  return text::contains(cause, "out of memory") || text::contains(cause, "OUT_OF_MEMORY") ||
+         text::contains(cause, "not enough free memory");
+}
+
+std::optional<std::string> Ledger::lack_of_memory() const {
+  for (const Experiment& each : experiments_) {
+    if (each.failed() && tells_of_no_memory(each.feedback)) return each.feedback;
+  }
+  return std::nullopt;
+}
+
 const Experiment* Ledger::best() const {
   for (auto each = experiments_.rbegin(); each != experiments_.rend(); ++each) {
     if (each->kept) return &*each;

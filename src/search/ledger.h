@@ -15,6 +15,9 @@
 
 namespace ok {
 
+// Of an error or a verdict's feedback.
+bool tells_of_no_memory(std::string_view cause);
+
 class Ledger {
  public:
   Ledger(Run& run, TuningBudget budget, bool has_model);
@@ -37,6 +40,8 @@ class Ledger {
   const Experiment* find(const Candidate& candidate) const;
   // The last that was kept, if any.
   const Experiment* best() const;
+  // The feedback on the first that ran out of memory, if any did.
+  std::optional<std::string> lack_of_memory() const;
   // Experiments until one was within 5% of the fastest. Empty if none was timed.
   std::optional<int64_t> iterations_to_convergence() const;
 

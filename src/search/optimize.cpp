@@ -88,6 +88,7 @@ class Optimization {
     outcome_.experiments = std::ssize(ledger_.experiments());
     outcome_.iterations_to_convergence = ledger_.iterations_to_convergence();
     outcome_.worker_deaths = host_.worker_deaths();
+    outcome_.lack_of_memory = ledger_.lack_of_memory();
     outcome_.stopped_by = stop_requested() ? "interrupt" : ledger_.stopped_by();
     outcome_.phase_seconds = run_.phase_seconds();
     run_.finish(outcome_to_json(outcome_));

@@ -47,6 +47,7 @@ struct Outcome {
   std::optional<int64_t> iterations_to_convergence;
   int64_t experiments = 0;
   int64_t worker_deaths = 0;
+  std::optional<std::string> lack_of_memory;  // in an experiment
   std::optional<std::string> stopped_by;
   std::map<std::string, double> phase_seconds;
 };

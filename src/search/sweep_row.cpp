@@ -8,6 +8,7 @@
 #include "compiler/rewrites.h"
 #include "llm/text.h"
 #include "search/evaluate_kernels.h"
+#include "search/ledger.h"
 #include "search/records.h"
 #include "support/interrupt.h"
 #include "support/json_values.h"
@@ -35,17 +36,13 @@ bool covers(const Json& row, const SweepTask& task, const Target& target) {
          std::ranges::find(kDepths, depth) >= std::ranges::find(kDepths, depth_of(task, target));
 }
 
-bool tells_of_no_memory(std::string_view cause) {
-  return text::contains(cause, "out of memory") || text::contains(cause, "OUT_OF_MEMORY") ||
-         text::contains(cause, "not enough free memory");
-}
-
 // The messages of WorkerDied. A kernel runs in another process, whose end is worded otherwise.
 bool tells_of_dead_worker(std::string_view cause) {
   return cause.starts_with("the worker ") || text::contains(cause, " workers in a row ended ");
 }
 
-// The judge rejects a kernel for these faults too, and PyTorch alone may then take its place.
+// The tuner and the judge drop a kernel for these faults too, and PyTorch alone may then take its
+// place.
 std::optional<std::string> machine_fault_in(const Outcome& outcome) {
   std::vector<std::string> causes = outcome.rejections;
   if (outcome.verdict.rejected()) {
@@ -53,6 +50,7 @@ std::optional<std::string> machine_fault_in(const Outcome& outcome) {
   } else if (changes_reference(outcome.best)) {
     return std::nullopt;
   }
+  if (outcome.lack_of_memory) causes.push_back(*outcome.lack_of_memory);
   const auto is_machines = [](const std::string& cause) {
     return tells_of_no_memory(cause) || tells_of_dead_worker(cause);
   };

@@ -109,7 +109,10 @@ class Tuner::Search {
 
     std::vector<Candidate> candidates =
         with_runners_up(winner, ranked, *pytorch_, settings_.gpu, rejected_);
-    if (winner && !host_.should_stop()) {
+    // With the memory that another process held, a kernel might have won.
+    const bool won_by_default =
+        winner && winner->structure == pytorch_ && host_.ledger.lack_of_memory();
+    if (winner && !won_by_default && !host_.should_stop()) {
       remember(candidates[0].plan, ranked);
       learn_from(ranked, trigger, settings_.gpu, host_.skills);
     }

@@ -1,5 +1,7 @@
 """The shortened forms of tanh, sigmoid, mish and GELU, element by element against fp64."""
 
+import re
+
 import pytest
 import torch
 from generated_harness import BACKEND, Compiled, reference_text
@@ -56,7 +58,13 @@ def test_a_quotient_that_skips_zeros_has_eagers_bits(tmp_path, backend):
 
     actual, exact = (compiled.call(model, drawn)[0] for model in (new, reference))
 
-    assert "logical_and" in compiled.first.source
+    assert re.search(r"= ok(_|::)sparse_divide\(", compiled.first.source)
     torch.testing.assert_close(actual, exact, rtol=0, atol=0, equal_nan=True)
     below_zero = drawn[0].flatten() < 0
     assert torch.equal(*(each[below_zero].nan_to_num().signbit() for each in (actual, exact)))
+
+
+def test_a_quotient_that_skips_zeros_keeps_the_groups_of_saved_plans(tmp_path):
+    text = reference_text("q = x.relu()\n(q / q.sum(1, True)).sum(0)", {"x": "torch.randn(64, 64)"})
+    groups = Compiled(tmp_path, text).check().first.plan["groups"]
+    assert [group["name"] for group in groups] == ["relu_sum", "relu_div_sum"]
