@@ -156,7 +156,8 @@ __device__ inline double tanh_softplus(double x) { return tanh(log1p(exp(x))); }
 // Exact division leaves its fast path for a dividend of 0, and takes the whole warp along.
 __device__ inline float sparse_divide(float a, float b) {
   const bool is_zero = a == 0 && b > 0;
-  const float quotient = (is_zero ? 1.0f : a) / b;
+  // The compiler would see through a plain choice of 1, and drop it.
+  const float quotient = maximum(a, is_zero ? 1.0f : a) / b;
   return is_zero ? a : quotient;
 }
 
