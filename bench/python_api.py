@@ -1,6 +1,6 @@
 """Runs on a GPU the parts of the Python API that the tests can only run on the CPU.
 
-    python bench/python_api.py OUT [--parts optimize backend]
+    python bench/python_api.py OUT [--parts optimize backend] [--max-time 90]
 
 It checks `capture` and `optimize`, and the back end under autocast with dropout, activation
 checkpointing, CUDA graphs, another stream and a changing batch. It uses the last GPU without making
@@ -75,14 +75,14 @@ def on_another_stream():
 
 
 @torch.no_grad()
-def optimize_a_submodule(out):
+def optimize_a_submodule(arguments):
     inner = nn.Sequential(nn.LayerNorm(WIDTH), nn.GELU(), nn.Softmax(-1))
     model = nn.Sequential(nn.Linear(WIDTH, WIDTH), inner).to(DEVICE, torch.bfloat16)
     captured = openkernel.capture(model, torch.randn(256, WIDTH).to(DEVICE, torch.bfloat16))
     print(captured)
     [x], _ = captured["1"].inputs()
     fast, result = openkernel.optimize(inner, x, max_time=1, eager_only=True)
-    loaded = openkernel.load(result.save(out / "submodule")).apply(inner, x)
+    loaded = openkernel.load(result.save(arguments.out / "submodule")).apply(inner, x)
     print(result, flush=True)
     gaps = {"loaded": gap(loaded(x), inner(x))}
     with on_another_stream():
@@ -129,14 +129,14 @@ def train(block, batches, **options):
     }
 
 
-def train_a_block(_out):
+def train_a_block(arguments):
     # Inductor records no CUDA graph of a dropout that a checkpoint repeats.
     checkpointed, plain = Block(True).to(DEVICE), Block(False).to(DEVICE)
     for block, batches in ((checkpointed, [2048]), (plain, [2048, 1000])):
         model = compiled(block, defer=True, force=True)
         for batch in batches:
             step(model, batch)
-    row, graphs = {"tuned": backend.tune_deferred(90)}, {"triton.cudagraphs": True}
+    row, graphs = {"tuned": backend.tune_deferred(arguments.max_time)}, {"triton.cudagraphs": True}
     cases = {
         "forced": lambda: train(checkpointed, [2048] * 3, force=True),
         "raced": lambda: train(plain, [2048] * 30),
@@ -165,12 +165,13 @@ def main():
     parser.add_argument("out", type=Path)
     parts = {"optimize": optimize_a_submodule, "backend": train_a_block}
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
+    parser.add_argument("--max-time", type=float, default=90, help="seconds to tune the back end")
     arguments = parser.parse_args()
     out = arguments.out
     os.environ["OPENKERNEL_HOME"] = str(out.absolute() / "home")
     out.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("error", RuntimeWarning)  # a fall back to PyTorch would pass any check
-    rows = {name: attempt(name, partial(parts[name], out)) for name in arguments.parts}
+    rows = {name: attempt(name, partial(parts[name], arguments)) for name in arguments.parts}
     (out / "python_api.json").write_text(json.dumps(rows, indent=1))
     sys.exit(not all(row["passed"] for row in rows.values()))
 
