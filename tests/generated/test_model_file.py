@@ -53,6 +53,14 @@ def test_gradients_come_from_pytorch(layers):
     assert torch.equal(new.linear.weight.grad, reference.linear.weight.grad)
 
 
+def test_an_unread_tensor_may_stay_on_another_device(compiled):
+    result = compiled("x.exp() + 1", X, "self.spare = torch.randn(3)", random_plans=0)
+    reference, new = result.models(result.first)
+    new.spare = torch.empty(3, device="meta")
+    inputs = result.problem.draw_inputs(0)
+    assert_matches(result.call(new, inputs), result.call(reference, inputs))
+
+
 def test_a_misaligned_operand_is_right(compiled):
     result = compiled(
         "a @ b", {"a": "torch.randn(32, 32).half()", "b": "torch.randn(32, 32).half()"}

@@ -136,6 +136,25 @@ def test_tied_parameter_is_one_input(tmp_path):
     assert not define(graph)["matches_trace"](untied, torch.ones(4, 6))
 
 
+@pytest.mark.parametrize(
+    ("forward", "needed"),
+    [
+        ("return x + 1", []),
+        ("self.state = x + 1\nreturn x * 2", []),
+        ("return x + self.state", ["self.state"]),
+        ("return x * len(self.state)", ["self.state"]),
+        ("self.state.copy_(x[0])\nreturn x * 2", ["self.state"]),
+        ("return x + vars(self)['state']", ["self.state"]),
+        ("return self.inner(x) * len(self.inner.states[0])", ["self.inner.states[0]"]),
+    ],
+)
+def test_a_plain_tensor_is_an_input_only_if_forward_reads_it(tmp_path, forward, needed):
+    init = "self.state = torch.randn(6)\nself.inner = nn.ReLU()\n"
+    text = reference_text(forward, init=init + "self.inner.states = [torch.randn(3)]")
+    graph = checked_trace(load(tmp_path, text))
+    assert [entry["source"] for entry in graph["inputs"]] == ["x", *needed]
+
+
 def test_attribute_changed_by_forward_is_changed_again(tmp_path):
     text = reference_text("self.calls += 1\nreturn x * self.calls", init="self.calls = 1")
     loaded = load(tmp_path, text)

@@ -120,6 +120,7 @@ class Slot:
     device: torch.device
     in_tables: str = ""  # the same through the modules' own dictionaries
     is_tied: bool = False  # it can also be reached by another path
+    member: tuple[int, str] | None = None  # that holds it, as in `Sketch.reads`
 
 
 @dataclass
@@ -224,7 +225,18 @@ class Sketch:
     def source_of_member(self, owner: str, module: object, name: str) -> str:
         return (_source_in_table if self._is_network else member_source)(owner, module, name)
 
-    def _collect(self, kind: str, source: str, in_tables: str, value: object) -> None:
+    def is_unread_attribute(self, slot: Slot) -> bool:
+        """Whether it is a plain tensor of a module, and forward did not ask even for its shape."""
+        return slot.kind == "constant" and not slot.is_tied and slot.member not in self.reads
+
+    def _collect(
+        self,
+        kind: str,
+        source: str,
+        in_tables: str,
+        value: object,
+        member: tuple[int, str] | None = None,
+    ) -> None:
         for leaf_source, leaf in leaves_with_sources(source, value):
             leaf_in_tables = in_tables + leaf_source.removeprefix(source)
             if id(leaf) in self.slots:
@@ -238,15 +250,19 @@ class Sketch:
                 # Only a plain attribute, such as one made from NumPy, can be left on the CPU.
                 left_behind = kind == "constant" and leaf.device != self._built_on
                 device = leaf.device if left_behind else self.problem.device
-                self.slots[id(leaf)] = Slot(kind, leaf_source, leaf, device, leaf_in_tables)
+                self.slots[id(leaf)] = Slot(
+                    kind, leaf_source, leaf, device, leaf_in_tables, member=member
+                )
             elif isinstance(leaf, nn.Module) and id(leaf) not in self.modules:
                 self.modules[id(leaf)] = (leaf_source, leaf)
                 kinds = dict.fromkeys(leaf._parameters, "parameter")
                 kinds |= dict.fromkeys(leaf._buffers, "buffer")
-                for name, member in module_members(leaf).items():
+                for name, held in module_members(leaf).items():
                     where = member_source(leaf_source, leaf, name)
                     in_table = _source_in_table(leaf_in_tables, leaf, name)
-                    self._collect(kinds.get(name, "constant"), where, in_table, member)
+                    self._collect(
+                        kinds.get(name, "constant"), where, in_table, held, (id(leaf), name)
+                    )
 
     def differentiated(self) -> list[Slot]:
         """The slots that get a gradient, if a result depends on them."""

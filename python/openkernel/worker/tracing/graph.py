@@ -134,8 +134,11 @@ def _write_inputs(
     slots = iter(sketch.slots.values())
     placeholders = captured.program.graph.find_nodes(op="placeholder")
     for node, spec in zip(placeholders, captured.program.graph_signature.input_specs, strict=True):
+        is_needed = True
         if spec.kind is InputKind.USER_INPUT:
             slot = next(slots)
+            # `Module.cuda()` leaves a plain attribute behind, and inputs must be on the GPU.
+            is_needed = bool(node.users) or not sketch.is_unread_attribute(slot)
             kind, source, hint = (
                 slot.kind,
                 slot.source,
@@ -148,7 +151,8 @@ def _write_inputs(
         keeps_name = source in sketch.arguments and Names.is_allowed(source)
         name = writer.name_of[node] = source if keeps_name else writer.names.fresh(hint)
         tensor = writer.describe(name, node.meta["val"])
-        inputs.append({"kind": kind, "source": source, "tensor": tensor})
+        if is_needed:
+            inputs.append({"kind": kind, "source": source, "tensor": tensor})
     return inputs
 
 
