@@ -180,7 +180,7 @@ def losses(table: Table, keys: list[str]) -> str:
     return paragraphs(
         grid(["Loss", "Over torch.compile", "Over eager", ""], lines),
         f"Behind by less than {1 - LOSS:.0%}: {names(close)}." if close else "",
-        f"Nothing beat eager, so the result is PyTorch itself: {names(bare)}." if bare else "",
+        f"No correct kernel beat eager, so the result is PyTorch: {names(bare)}." if bare else "",
         f"Other plans that leave an operator to PyTorch: {names(helped)}." if helped else "",
     )
 
@@ -246,7 +246,7 @@ def memory(settings: dict[str, Table]) -> str:
                 unweighed.append(f"{level.name.lower()}, {setting}")
     return paragraphs(
         grid(["", "Median", "Worst", f"At most {MODEST_PEAK}"], lines),
-        f"Not measured yet: {'; '.join(unweighed)}." if unweighed else "",
+        f"Not measured on every problem: {'; '.join(unweighed)}." if unweighed else "",
     )
 
 
@@ -291,7 +291,7 @@ def opinions(rows: list[Opinion]) -> str:
     expected = [row for row in rows if row.correct and row.passes_kernelbench]
     differing = [row for row in rows if (row in accepted) != (row in expected)]
     kernels = spread([(row.their_t_new_ms, row.t_new_ms) for row in accepted])
-    eager = spread([(row.their_t_ref_ms, row.t_ref_ms) for row in accepted])
+    eager = spread([(row.their_t_ref_ms, row.t_ref_ms) for row in rows])
     both = [
         (row.their_t_ref_ms / row.their_t_new_ms, row.t_ref_ms / row.t_new_ms)
         for row in accepted

@@ -144,7 +144,9 @@ def test_tied_parameter_is_one_input(tmp_path):
         ("return x + self.state", ["self.state"]),
         ("return x * len(self.state)", ["self.state"]),
         ("self.state.copy_(x[0])\nreturn x * 2", ["self.state"]),
-        ("return x + vars(self)['state']", ["self.state"]),
+        ("return x * len(vars(self)['state'])", ["self.state"]),
+        ("return x * len(self.__dict__['state'])", ["self.state"]),
+        ("return self.inner(x)", []),
         ("return self.inner(x) * len(self.inner.states[0])", ["self.inner.states[0]"]),
     ],
 )
@@ -153,6 +155,23 @@ def test_a_plain_tensor_is_an_input_only_if_forward_reads_it(tmp_path, forward, 
     text = reference_text(forward, init=init + "self.inner.states = [torch.randn(3)]")
     graph = checked_trace(load(tmp_path, text))
     assert [entry["source"] for entry in graph["inputs"]] == ["x", *needed]
+
+
+def test_a_setting_that_is_read_through_vars_is_watched(tmp_path):
+    loaded = load(tmp_path, reference_text("return x * vars(self)['gain']", init="self.gain = 2"))
+    matches, model = define(checked_trace(loaded))["matches_trace"], loaded.problem.build_model(0)
+    assert matches(model, torch.ones(4, 6))
+    model.gain = 3
+    assert not matches(model, torch.ones(4, 6))
+
+
+def test_a_literal_does_not_follow_an_unread_tensor(tmp_path):
+    init = "self.spare = torch.randn(5)\nself.used = torch.randn(2)"
+    forward = "return self.used * torch.tensor([1.0, 2.0])"
+    graph = checked_trace(
+        load(tmp_path, reference_text(forward, init=init, parameters="", inputs=""))
+    )
+    assert graph["inputs"][0]["source"] == "traced_constant(0, self.used.device)"
 
 
 def test_attribute_changed_by_forward_is_changed_again(tmp_path):

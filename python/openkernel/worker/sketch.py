@@ -28,6 +28,7 @@ from openkernel.worker.reference import Problem
 _LEAST_MODULES_OF_NETWORK = 8
 MAX_TENSORS = 5_000
 MODULE_INTERNALS = frozenset(vars(nn.Module())) - {"training"}
+_MODULES_PACKAGE = nn.modules.__name__
 _META = torch.device("meta")
 _CPU = torch.device("cpu")
 _FILLS = {"uniform_", "normal_", "kaiming_uniform_", "kaiming_normal_", "constant_", "fill_"}
@@ -360,7 +361,11 @@ def _substituted(module: nn.Module, substitute: Callable[[Any], Any]) -> Iterato
 def _recorded_reads(reads: set[tuple[int, str]]) -> Iterator[None]:
     def read(module: nn.Module, name: str) -> Any:
         reads.add((id(module), name))
-        return object.__getattribute__(module, name)
+        value = object.__getattribute__(module, name)
+        # Through `vars(self)`, forward can read any attribute unseen. PyTorch looks up one by name.
+        if name == "__dict__" and sys._getframe(1).f_globals.get("__package__") != _MODULES_PACKAGE:
+            reads.update((id(module), each) for each in value.keys() - MODULE_INTERNALS)
+        return value
 
     nn.Module.__getattribute__ = read  # type: ignore[method-assign, assignment]
     try:

@@ -115,7 +115,8 @@ class Constants:
             node.meta["val"] = fake.contiguous()
         self._literals.append(f"    ({write(value.tolist())}, {value.dtype}),\n")
         # The file may be run on another device than it was traced for.
-        beside = [s.source for s in self._sketch.slots.values() if s.device == fake.device]
+        slots = [s for s in self._sketch.slots.values() if not self._sketch.is_unread_attribute(s)]
+        beside = [slot.source for slot in slots if slot.device == fake.device]
         follows_model = beside and fake.device.type == problem.device.type
         device = f"{beside[0]}.device" if follows_model else repr(fake.device.type)
         return f"traced_constant({len(self._literals) - 1}, {device})"
