@@ -12,7 +12,9 @@ from openkernel.worker.cuda import cache, diagnostics, session, toolchain
 from openkernel.worker.cuda.errors import CompileError
 from openkernel.worker.cuda.session import Settings
 from openkernel.worker.cuda.source import Unit
+from openkernel.worker.errors import MachineError
 
+_MISSING_CCCL = re.compile(r'cannot open source file "((?:nv|cuda|cub|thrust)/[^"]+)"')
 _ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?")
 
 
@@ -53,6 +55,15 @@ def text_output(handle: Any, kind: str) -> str:
     return output(handle, kind).rstrip(b"\0").decode(errors="replace")
 
 
+def _check_for_cccl(error: str) -> None:
+    missing = _MISSING_CCCL.search(error)
+    if missing and not toolchain.toolkit() and not toolchain.packaged_cccl():
+        raise MachineError(
+            f"the source needs {missing[1]}, and this machine has no CCCL headers\n"
+            "Run `pip install nvidia-cuda-cccl`, or install the CUDA toolkit."
+        )
+
+
 def _build(unit: Unit, entry: str, options: Sequence[str], folder: Path) -> None:
     from cuda.bindings import nvrtc
 
@@ -66,6 +77,7 @@ def _build(unit: Unit, entry: str, options: Sequence[str], folder: Path) -> None
         encoded = [option.encode() for option in [*includes, *options]]
         if compile_program(handle, len(encoded), encoded)[0] != 0:
             error = diagnostics.first_error(text_output(handle, "ProgramLog"), unit.sources)
+            _check_for_cccl(error)
             raise CompileError(re.sub(r"^__nv_name_map:\d+", f"the entry {entry}", error))
         lowered = _checked(nvrtc.nvrtcGetLoweredName(handle, entry.encode())).decode()
         (folder / "program.json").write_text(json.dumps([lowered, text_output(handle, "PTX")]))

@@ -63,7 +63,14 @@ def cuda_headers() -> list[Path]:
     if home := toolkit():
         return [home / "include", home / "include" / "cccl"]
     triton = package_folder("triton")
-    return [triton / "backends" / "nvidia" / "include"] if triton else []
+    return [triton / "backends" / "nvidia" / "include", *packaged_cccl()] if triton else []
+
+
+def packaged_cccl() -> list[Path]:
+    """Of NVIDIA's `nvidia-cuda-cccl` package. Triton's headers name them, and do not bring them."""
+    spec = importlib.util.find_spec("nvidia")
+    folders = spec.submodule_search_locations or [] if spec else []
+    return [found for folder in folders for found in Path(folder).glob("cu*/include/cccl")]
 
 
 def system_includes(folders: Iterable[Path]) -> list[str]:

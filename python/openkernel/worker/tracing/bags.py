@@ -1,6 +1,6 @@
 """`embedding_bag` over a matrix of indices, whose bags have one size: a sum of looked-up rows."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, fx
@@ -21,7 +21,7 @@ def has_even_bags(node: fx.Node) -> bool:
         return False
     if len(offsets.args) < 3 or not all(isinstance(each, int) for each in offsets.args):
         return False
-    start, end, step = offsets.args
+    start, end, step = cast(tuple[int, int, int], offsets.args)
     shape = indices.meta["val"].shape
     is_whole = len(shape) == 1 and isinstance(shape[0], int) and shape[0] == end
     return start == 0 and is_whole and len(offsets.meta["val"]) * step == end
