@@ -69,7 +69,8 @@ def cuda_headers() -> list[Path]:
 def packaged_cccl() -> list[Path]:
     """Of NVIDIA's `nvidia-cuda-cccl` package. Triton's headers name them, and do not bring them."""
     spec = importlib.util.find_spec("nvidia")
-    folders = spec.submodule_search_locations or [] if spec else []
+    if not spec or not (folders := spec.submodule_search_locations):
+        return []
     return [found for folder in folders for found in Path(folder).glob("cu*/include/cccl")]
 
 

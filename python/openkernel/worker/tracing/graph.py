@@ -151,7 +151,7 @@ def _write_inputs(
         keeps_name = source in sketch.arguments and Names.is_allowed(source)
         name = writer.name_of[node] = source if keeps_name else writer.names.fresh(hint)
         tensor = writer.describe(name, node.meta["val"])
-        if is_needed:
+        if is_needed:  # otherwise it still took its name, since saved plans hold the later names
             inputs.append({"kind": kind, "source": source, "tensor": tensor})
     return inputs
 
