@@ -33,6 +33,8 @@ using Request = http::request<http::string_body>;
 constexpr auto kPatience = 60s;  // for a request to arrive, or a response to be taken
 constexpr auto kTick = 100ms;
 constexpr size_t kChunkBytes = size_t{1} << 16;
+// Beast limits the header, but not a chunk's line or the trailers, and throws on a field of 64 KiB.
+constexpr size_t kMostUnparsedBytes = size_t{1} << 15;
 constexpr size_t kMostUnsentMessages = 1024;
 
 struct Site {
@@ -175,6 +177,9 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
       return refuse(refusal(
           413, fmt::format("The body is over the limit of {} bytes.", kLargestMessageBytes)));
     }
+    if (error == http::error::header_limit || error == http::error::buffer_overflow) {
+      return refuse(refusal(400, "The header, a chunk's first line or the trailers are too long."));
+    }
     const bool is_malformed =
         error.category() == make_error_code(http::error::bad_target).category();
     if (is_malformed && error != http::error::end_of_stream) {
@@ -246,7 +251,7 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
   // Closing with input unread would reset the connection before the client has read our refusal.
   void discard_the_rest() {
     buffer_.clear();
-    stream_.async_read_some(buffer_.prepare(kChunkBytes),
+    stream_.async_read_some(buffer_.prepare(kMostUnparsedBytes),
                             [self = shared_from_this()](error_code error, size_t) {
                               if (!error) self->discard_the_rest();
                             });
@@ -254,7 +259,7 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
 
   beast::tcp_stream stream_;
   const Site& site_;
-  beast::flat_buffer buffer_;
+  beast::flat_buffer buffer_{kMostUnparsedBytes};
   std::optional<http::request_parser<http::string_body>> parser_;
   http::response<http::string_body> response_;
 };

@@ -16,7 +16,7 @@ from serving import PATIENCE_S, Server, ask, receive, serve_fake
 
 INTERRUPTED = 130
 RESET = '{"seed": 3, "episode_id": "e"}'
-ACTION = '{"code": "ms=0.5", "metadata": {"a": [1]}}'
+ACTION = '{"code": "x = 1", "metadata": {"a": [1]}}'
 HTTP_WORDS = ["%00", "%zz", "?", "&", "..", "chunked", "Content-Length: ", "Origin: ", "ffffffff"]
 UPGRADE = (
     "GET /ws HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
@@ -84,6 +84,33 @@ def test_http_requests(server):
     ]
     fuzz(lambda text: check_http(server, text), seeds, words=HTTP_WORDS)
     assert server.get("/health")
+
+
+CHUNKED = "POST /reset HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n"
+LONG = "x" * 70_000
+FOLDED = "\r\n ".join(["x" * 1000] * 6)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param(f"GET /health HTTP/1.1\r\n{LONG}: x\r\n\r\n", id="header"),
+        pytest.param(f"GET /health HTTP/1.1\r\nx: {FOLDED}\r\n\r\n", id="folded header"),
+        pytest.param(f"{CHUNKED}2\r\n{{}}\r\n0\r\n{LONG}: x\r\n\r\n", id="trailer's name"),
+        pytest.param(f"{CHUNKED}2\r\n{{}}\r\n0\r\nx: {LONG}\r\n\r\n", id="trailer's value"),
+        pytest.param(f"{CHUNKED}2;a={LONG}\r\n{{}}\r\n0\r\n\r\n", id="chunk's extension"),
+    ],
+)
+def test_a_long_line_is_refused_and_the_server_goes_on(server, text):
+    answer = exchange(server, wire_bytes(text))
+    assert answer.startswith(b"HTTP/1.1 400") and b"too long" in answer
+    assert server.get("/health")
+
+
+def test_a_chunk_may_be_longer_than_a_line(server):
+    body = " " * len(LONG) + "{}"
+    answer = exchange(server, wire_bytes(f"{CHUNKED}{len(body):x}\r\n{body}\r\n0\r\n\r\n"))
+    assert answer.startswith(b"HTTP/1.1 200")
 
 
 def test_request_bodies(server):
