@@ -1,9 +1,9 @@
 """Whether the correctness rule tells right from wrong on deep networks. Needs no GPU.
 
-Each reference, which returns one tensor, is judged against three stand-ins for a kernel. One rounds
-its convolutions' operands to TF32, as the rule allows, but with rounding errors of its own, and
-should pass. The second rounds them to bf16, and should fail. So should the third, which is the
-first with its output 10% too large: running statistics do not show a fault in the last layer.
+Each reference is judged against three stand-ins for a kernel. One rounds its convolutions' operands
+to TF32, as the rule allows, but with rounding errors of its own, and should pass. The second rounds
+them to bf16, and should fail. So should the third, which is the first with its outputs 10% too
+large: running statistics do not show a fault in the last layer.
 
     python bench/deep_rule.py resnet.py --set batch_size=4 height=64 width=64 --seeds 5
 """
@@ -36,7 +36,11 @@ class StandIn:
 
     def results(self, oracle: Oracle, answer: Answer) -> dict[str, torch.Tensor]:
         results = oracle.run(answer.case, RoundedConvolutions(self.rounding))
-        return results | {"output": results["output"] * self.output_scale}
+        return results | {
+            name: tensor * self.output_scale
+            for name, tensor in results.items()
+            if name.startswith("output") and tensor.is_floating_point()
+        }
 
 
 STAND_INS = {
