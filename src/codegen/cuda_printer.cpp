@@ -47,6 +47,15 @@ std::string stored(const std::string& name, DType dtype) {
   return is_half(dtype) ? fmt::format("{}({})", cuda_type(dtype), name) : name;
 }
 
+// The bounds that `whole` can pass, tested at `place`.
+std::string inside(const Expr& whole, const Index& place) {
+  std::vector<std::string> bounds;
+  if (whole.index.min() < 0) bounds.push_back(cuda_index(place) + " >= 0");
+  if (whole.index.max() >= whole.extent)
+    bounds.push_back(fmt::format("{} < {}", cuda_index(place), whole.extent));
+  return joined(bounds, " && ");
+}
+
 }  // namespace
 
 std::string cuda_type(DType dtype) {
@@ -139,6 +148,36 @@ std::string CudaPrinter::vector_address(int buffer, const Index& offset) const {
   return "&" + element(buffer, offset.with(values_).with({{"lane", 0}}));
 }
 
+// Whether a guard is the same for all of a vector's lanes.
+bool CudaPrinter::is_uniform(ExprId guard) const {
+  const Expr& expr = kernel_.exprs[guard];
+  if (expr.kind == ExprKind::Apply && expr.op->name == "logical_and")
+    return std::ranges::all_of(expr.operands, [&](ExprId part) { return is_uniform(part); });
+  if (expr.kind != ExprKind::Inside || !expr.operands.empty()) return false;
+  return !expr.index.with(values_).variables().contains("lane") ||
+         (moves_as_vector(expr.index) && expr.extent % lanes_.count == 0);
+}
+
+bool CudaPrinter::loads_as_vector(const Expr& expr) const {
+  const auto is_uniform_guard = [&](ExprId id) { return id == expr.guard && is_uniform(id); };
+  return moves_as_vector(expr.index) && std::ranges::all_of(expr.operands, is_uniform_guard);
+}
+
+std::string CudaPrinter::first_lane_passes(ExprId guard) const {
+  const Expr& expr = kernel_.exprs[guard];
+  if (expr.kind == ExprKind::Inside)
+    return inside(expr, expr.index.with(values_).with({{"lane", 0}}));
+  return first_lane_passes(expr.operands[0]) + " && " + first_lane_passes(expr.operands[1]);
+}
+
+std::string CudaPrinter::vector_load(const Expr& expr, std::string_view loader) const {
+  const std::string text =
+      fmt::format("{}<{}>({})", loader, lanes_.count, vector_address(expr.buffer, expr.index));
+  if (!expr.guard) return text;
+  return fmt::format("{} ? {} : ok::zeros<{}, {}>()", first_lane_passes(*expr.guard), text,
+                     cuda_type(expr.dtype), lanes_.count);
+}
+
 std::string CudaPrinter::load(const Expr& expr) {
   for (const ExprId operand : expr.operands) value(operand);
   const std::string text = element(expr.buffer, expr.index);
@@ -163,15 +202,6 @@ std::string CudaPrinter::cast(const Expr& expr) {
                      wraps ? "static_cast<long long>(" + operand + ")" : operand);
 }
 
-std::string CudaPrinter::inside(const Expr& expr) const {
-  std::vector<std::string> bounds;
-  if (expr.index.min() < 0) bounds.push_back(text(expr.index) + " >= 0");
-  if (expr.index.max() >= expr.extent) {
-    bounds.push_back(fmt::format("{} < {}", text(expr.index), expr.extent));
-  }
-  return joined(bounds, " && ");
-}
-
 std::string CudaPrinter::value(ExprId id) {
   const Expr& expr = kernel_.exprs[id];
   if (const auto known = names_.find(id); known != names_.end()) {
@@ -189,7 +219,7 @@ std::string CudaPrinter::value(ExprId id) {
       name = assign("position", expr.dtype, text(expr.index));
       break;
     case ExprKind::Inside:
-      name = assign("inside", expr.dtype, inside(expr));
+      name = assign("inside", expr.dtype, inside(expr, expr.index.with(values_)));
       break;
     case ExprKind::Load:
       name = assign(kernel_.buffers[expr.buffer].tensor.name, expr.dtype, load(expr));
@@ -229,7 +259,7 @@ void CudaPrinter::hold(const std::vector<ExprId>& roots, const std::set<std::str
     if (expr.passes > 0 || !has_lanes || !std::ranges::includes(expr.varies_with, variables))
       continue;
     const std::string name = fresh(kernel_.buffers[expr.buffer].tensor.name);
-    (expr.operands.empty() && moves_as_vector(expr.index) ? vectors : scalars)[id] = name;
+    (loads_as_vector(expr) ? vectors : scalars)[id] = name;
     out_.line("ok::Vector<{}, {}> {}[{}];", cuda_type(expr.dtype), lanes_.count, name, items);
   }
   if (vectors.empty() && scalars.empty()) return;
@@ -238,11 +268,8 @@ void CudaPrinter::hold(const std::vector<ExprId>& roots, const std::set<std::str
       define(id, fmt::format("{}[item][{}]", name, lanes_.lane()));
   };
   loop([&] {
-    for (const auto& [id, name] : vectors) {
-      const Expr& expr = kernel_.exprs[id];
-      out_.line("{}[item] = ok::load<{}>({});", name, lanes_.count,
-                vector_address(expr.buffer, expr.index));
-    }
+    for (const auto& [id, name] : vectors)
+      out_.line("{}[item] = {};", name, vector_load(kernel_.exprs[id], "ok::load"));
     if (scalars.empty()) return;
     define_all(vectors);
     each_lane({}, [&] {
@@ -261,10 +288,9 @@ void CudaPrinter::each_lane(const std::vector<ExprId>& roots, const Body& body) 
   scoped([&] {
     for (const ExprId id : loads_behind(roots)) {
       const Expr& expr = kernel_.exprs[id];
-      if (!expr.operands.empty() || !moves_as_vector(expr.index)) continue;
+      if (!loads_as_vector(expr)) continue;
       const std::string name = fresh(kernel_.buffers[expr.buffer].tensor.name);
-      out_.line("const auto {} = {}<{}>({});", name, lane_loader_, lanes_.count,
-                vector_address(expr.buffer, expr.index));
+      out_.line("const auto {} = {};", name, vector_load(expr, lane_loader_));
       define(id, name + "[lane]");
     }
     unrolled("lane", lanes_.count, body);

@@ -74,10 +74,13 @@ class CudaPrinter {
   std::string load(const Expr& expr);
   std::string vector_address(int buffer, const Index& offset) const;
   bool moves_as_vector(const Index& offset) const;
+  bool is_uniform(ExprId guard) const;
+  bool loads_as_vector(const Expr& expr) const;
+  std::string first_lane_passes(ExprId guard) const;
+  std::string vector_load(const Expr& expr, std::string_view loader) const;
   std::vector<ExprId> loads_behind(const std::vector<ExprId>& roots) const;
   std::string apply(const Expr& expr);
   std::string cast(const Expr& expr);
-  std::string inside(const Expr& expr) const;
 
   const Kernel& kernel_;
   Writer& out_;

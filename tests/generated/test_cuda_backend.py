@@ -39,6 +39,23 @@ def test_every_path_is_right(tmp_path, name):
         result.check()
 
 
+@pytest.mark.parametrize(
+    ("forward", "in_vectors"),
+    [
+        ("torch.cat([-x[:, 16:], x[:, :16]], 1) * y", True),
+        ("F.pad(x[1:, :24], (8, 0, 1, 0), value=2.0) * y", True),
+        ("torch.cat([x[:, 16:], x[:, :16]], 1) * y.square().sum(1, keepdim=True) + y", True),
+        ("torch.cat([x[:, :18], y[:, 18:]], 1) * y + x", False),  # the seam is inside a vector
+        ("F.pad(x[:, :30], (0, 2)) * y + x", False),
+    ],
+)
+def test_pieces_move_as_vectors_where_their_seams_allow(compiled, forward, in_vectors):
+    shape = normal(x=(48, 32), y=(48, 32))
+    result = compiled(forward, shape, backend="cuda", schedule={"lanes": 4}, random_plans=0)
+    assert (": ok::zeros<float, 4>()" in result.first.cuda) == in_vectors
+    result.check()
+
+
 @pytest.mark.parametrize("architecture", [80, 89, 100])
 @pytest.mark.parametrize(
     "name",

@@ -67,6 +67,14 @@ __device__ Vector<T, LANES> load(const T* from) {
 }
 
 template <class T, int LANES>
+__device__ Vector<T, LANES> zeros() {
+  Vector<T, LANES> vector;
+#pragma unroll
+  for (auto& word : vector.words) word = {};
+  return vector;
+}
+
+template <class T, int LANES>
 __device__ void store(T* to, const Vector<T, LANES>& vector) {
 #pragma unroll
   for (int i = 0; i < vector.WORDS; ++i) {
