@@ -276,6 +276,38 @@ def ok_descriptor(tensor, shape, strides, block):
     return TensorDescriptor(tensor, shape, strides, block)
 )py",
     R"py(
+def ok_empty(shape, strides, dtype, device):
+    """Inductor's allocation takes half the time. The caller has made `device` the current one."""
+    if device.type == "cuda" and not torch.compiler.is_compiling():
+        return torch._C._dynamo.guards._empty_strided_cuda(shape, strides, dtype)
+    return torch.empty_strided(shape, strides, dtype=dtype, device=device)
+)py",
+    R"py(
+def ok_launch(kernel, programs, device, *arguments, **options):
+    """As `kernel[(programs,)](...)`, which spends most of its time finding the compiled form."""
+    if torch.compiler.is_compiling():
+        return kernel[(programs,)](*arguments, **options)
+    run = type(kernel).run
+    words, key = [], [run, kernel.fn, device, *options.items()]
+    for each in arguments:
+        if isinstance(each, torch.Tensor):
+            words.append(each.data_ptr())
+            key += each.dtype, words[-1] % 16
+        else:
+            words.append(each)
+            key += (each.base.dtype, *each.block_shape) if hasattr(each, "base") else (each,)
+    if compiled := ok_compiled.get(key := tuple(key)):
+        stream = torch._C._cuda_getCurrentRawStream(device.index)
+        return compiled[programs, 1, 1](*words, stream=stream)
+    compiled = kernel[(programs,)](*arguments, **options)
+    # A tool that wraps Triton's launch must see every one.
+    if run.__qualname__ == "JITFunction.run" and len(arguments) == len(kernel.arg_names):
+        ok_compiled[key] = compiled
+
+
+ok_compiled = {}
+)py",
+    R"py(
 def ok_has_strides(tensor, strides):
     actual = tensor.stride()
     return actual == strides or all(
@@ -285,7 +317,7 @@ def ok_has_strides(tensor, strides):
     R"py(
 def ok_in_layout(tensor, strides):
     """A PyTorch result in the layout that the kernels read. It nearly always has it already."""
-    if ok_has_strides(tensor, strides) and not tensor.is_neg():
+    if (tensor.stride() == strides or ok_has_strides(tensor, strides)) and not tensor.is_neg():
         return tensor
     return tensor.new_empty_strided(tensor.shape, strides).copy_(tensor)
 )py",

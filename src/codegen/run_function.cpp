@@ -1,6 +1,7 @@
 #include "codegen/run_function.h"
 
 #include <algorithm>
+#include <array>
 #include <unordered_set>
 
 #include "codegen/dynamic_sizes.h"
@@ -18,6 +19,25 @@ constexpr size_t kLeastCopiesToBatch = 4;
 std::vector<std::string> as_tuple(std::vector<std::string> items) {
   if (items.size() == 1) items[0] += ",";
   return items;
+}
+
+// These take the same arguments, and spare the host half the time of a call through `torch.ops`.
+constexpr auto kQuickerCalls = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {" = aten.t.default(", " = torch.t("},
+    {" = aten.transpose.int(", " = torch.transpose("},
+    {" = aten.permute.default(", " = torch.permute("},
+    {" = aten.reshape.default(", " = torch.reshape("},
+    {" = aten.mm.default(", " = torch.mm("},
+    {" = aten.addmm.default(", " = torch.addmm("},
+    {" = aten.linear.default(", " = torch.nn.functional.linear("},
+});
+
+std::string with_quicker_call(std::string statement) {
+  for (const auto& [slow, quick] : kQuickerCalls) {
+    if (const size_t at = statement.find(slow); at != std::string::npos)
+      return statement.replace(at, slow.size(), quick);
+  }
+  return statement;
 }
 
 class RunFunction {
@@ -114,7 +134,7 @@ class RunFunction {
           fmt::format("{} = launch_{}", joined(names_of(tensors_written(*step.kernel))), step.name),
           arguments);
     }
-    out_.raw_line(node_of(step).statement);
+    out_.raw_line(with_quicker_call(node_of(step).statement));
     print_layouts(node_of(step));
   }
 

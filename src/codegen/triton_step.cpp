@@ -29,9 +29,9 @@ std::vector<std::string> names_of(const std::vector<Tensor>& tensors) {
 }
 
 void print_allocation(Writer& out, const Tensor& tensor) {
-  out.list(tensor.name + " = torch.empty_strided",
+  out.list(tensor.name + " = ok_empty",
            {python_tuple(tensor.extents()), python_tuple(tensor.steps()),
-            fmt::format("dtype=torch.{}", name_of(tensor.dtype)), "device=device"});
+            fmt::format("torch.{}", name_of(tensor.dtype)), "device"});
 }
 
 std::vector<std::string> size_parameters(const Kernel& kernel) {
@@ -104,8 +104,14 @@ void TritonStep::add_launch(const Launch& launch, const Body& body) {
     arguments.insert(arguments.end(), {"debug=True", "sanitize_overflow=False"});
   // A fused multiply-add makes x * s - max(x * s) nonzero at the maximum, and its exp can overflow.
   arguments.emplace_back("enable_fp_fusion=False");
-  launches_.emplace_back(fmt::format("{}[({},)]", name, launch.programs.text()),
-                         std::move(arguments));
+  // `ok_launch` would keep an entry for every size.
+  if (!unspecialized.empty()) {
+    launches_.emplace_back(fmt::format("{}[({},)]", name, launch.programs.text()),
+                           std::move(arguments));
+    return;
+  }
+  arguments.insert(arguments.begin(), {name, launch.programs.text(), "device"});
+  launches_.emplace_back("ok_launch", std::move(arguments));
 }
 
 std::string TritonStep::source(const std::vector<std::string>& description) const {

@@ -185,7 +185,7 @@ def test_a_tiled_kernel_writes_in_place_too(compiled, write):
     inputs = dict.fromkeys("xy", "torch.randn(2048, 2048)")
     made = compiled(f"{write}\nx", inputs, random_plans=0, backend="triton")
     assert made.first.plan["groups"][0]["schedule"]["columns"] > 0
-    assert "empty_strided" not in made.first.source
+    assert "ok_empty" not in made.first.source
 
 
 def test_an_argument_that_is_a_written_buffer_goes_to_the_reference(compiled):

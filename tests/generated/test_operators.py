@@ -211,7 +211,7 @@ def test_cross_entropy_never_writes_its_logits_again(compiled):
         "F.cross_entropy(x, t)", {"x": "torch.randn(13, 10)", "t": "torch.arange(13) % 10"}
     )
     assert result.first.families == ["reduction", "reduction"]
-    assert "empty_strided((13, 10)" not in result.first.source
+    assert "ok_empty((13, 10)" not in result.first.source
 
 
 def test_unknown_operators_stay_in_pytorch_between_kernels(compiled):
