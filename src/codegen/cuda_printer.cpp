@@ -198,6 +198,7 @@ std::string CudaPrinter::apply(const Expr& expr) {
 std::string CudaPrinter::cast(const Expr& expr) {
   const bool wraps = expr.dtype == DType::U8 && is_float(kernel_.exprs[expr.operands[0]].dtype);
   const std::string operand = value(expr.operands[0]);
+  if (expr.dtype == DType::BF16) return fmt::format("ok::round_to_bf16({})", operand);
   return fmt::format("static_cast<{}>({})", cuda_type(expr.dtype),
                      wraps ? "static_cast<long long>(" + operand + ")" : operand);
 }

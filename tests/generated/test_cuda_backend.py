@@ -78,6 +78,16 @@ def test_every_family_compiles_for_other_gpus(tmp_path, name, architecture):
     assert any(kernel["tensor_core_types"] for kernel in kernels) == ("wgmma" in name)
 
 
+def test_rounding_to_bf16_inside_a_kernel_is_exact(compiled):
+    ties = "1 + 2**-8, 1 + 3 * 2**-8, -1 - 2**-8, 3.4e38, 1e-40, -0.0, inf, nan"
+    inputs = {"x": f"torch.cat([torch.tensor([{ties}]), torch.randn(56)])"}
+    result = compiled("x.bfloat16().float() * 2", inputs, backend="cuda", random_plans=0)
+    assert "ok::round_to_bf16(" in result.first.cuda
+    result.check(
+        lambda got, wanted: torch.testing.assert_close(got, wanted, rtol=0, atol=0, equal_nan=True)
+    )
+
+
 def test_every_operator_on_special_values(compiled):
     unary = """abs neg sign sqrt rsqrt reciprocal exp exp2 expm1 log log2 log10 log1p sin cos tan
         asin acos atan sinh cosh tanh asinh acosh atanh sigmoid erf erfc floor ceil trunc round

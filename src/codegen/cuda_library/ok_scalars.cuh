@@ -22,6 +22,13 @@ struct BFloat16 {
   __device__ operator float() const { return __uint_as_float(unsigned{bits} << 16); }
 };
 
+// As `float(BFloat16(x))`, in one quick instruction: a pair with a low half of zero is that float.
+__device__ inline float round_to_bf16(float x) {
+  unsigned pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(x), "f"(0.0f));
+  return __uint_as_float(pair);
+}
+
 template <int BYTES>
 struct Word {
   using Type = uint4;
