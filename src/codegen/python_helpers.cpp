@@ -301,7 +301,8 @@ def ok_launch(kernel, programs, device, *arguments, **options):
         return compiled[programs, 1, 1](*words, stream=stream)
     compiled = kernel[(programs,)](*arguments, **options)
     # A tool that wraps Triton's launch must see every one.
-    if run.__qualname__ == "JITFunction.run" and len(arguments) == len(kernel.arg_names):
+    is_plain = run.__qualname__ == "JITFunction.run" and not hasattr(run, "__wrapped__")
+    if is_plain and device.index is not None and len(arguments) == len(kernel.arg_names):
         ok_compiled[key] = compiled
 
 

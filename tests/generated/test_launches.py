@@ -1,5 +1,6 @@
 """`ok_launch` skips Triton's search for the compiled kernel only where that would find the same."""
 
+import functools
 from types import SimpleNamespace
 
 import pytest
@@ -8,7 +9,7 @@ from generated_harness import ON_GPU, assert_matches
 
 from openkernel.worker.offline import import_source
 
-CPU = torch.device("cpu")
+GPU = torch.device("cuda", 0)
 
 
 class Binary:
@@ -42,8 +43,8 @@ def launch(compiled, monkeypatch):
 
 def test_a_second_launch_goes_direct_with_its_own_addresses(launch):
     kernel, x, y = JITFunction(), torch.zeros(8), torch.zeros(8)
-    launch(kernel, 3, CPU, x, 7, num_warps=4)
-    launch(kernel, 5, CPU, y, 7, num_warps=4)
+    launch(kernel, 3, GPU, x, 7, num_warps=4)
+    launch(kernel, 5, GPU, y, 7, num_warps=4)
     assert kernel.calls == [("search", 3), ("direct", 5, y.data_ptr(), 7)]
 
 
@@ -64,25 +65,27 @@ def descriptor(*block):
 )
 def test_whatever_triton_specializes_on_makes_it_search_again(launch, change):
     kernel = JITFunction()
-    usual = {"x": torch.zeros(8), "other": descriptor(64, 64), "warps": 4, "device": CPU}
+    usual = {"x": torch.zeros(8), "other": descriptor(64, 64), "warps": 4, "device": GPU}
     for each in (usual, usual, usual | change):
         launch(kernel, 1, each["device"], each["x"], each["other"], num_warps=each["warps"])
     assert [call[0] for call in kernel.calls] == ["search", "direct", "search"]
 
 
-def test_an_argument_given_by_name_is_left_to_triton(launch):
+def test_a_named_argument_or_an_unnumbered_gpu_is_left_to_triton(launch):
     kernel = JITFunction()
     for _ in range(2):
-        launch(kernel, 1, CPU, torch.zeros(8), other=64)
-    assert kernel.calls == [("search", 1)] * 2
+        launch(kernel, 1, GPU, torch.zeros(8), other=64)
+        launch(kernel, 1, torch.device("cuda"), torch.zeros(8), 7)
+    assert kernel.calls == [("search", 1)] * 4
 
 
-def test_a_wrapper_of_tritons_launch_sees_every_one(launch, monkeypatch):
+@pytest.mark.parametrize("named", [lambda wrapper: wrapper, functools.wraps(JITFunction.run)])
+def test_a_wrapper_of_tritons_launch_sees_every_one(launch, monkeypatch, named):
     kernel, x, run = JITFunction(), torch.zeros(8), JITFunction.run
-    launch(kernel, 1, CPU, x, 7)
-    monkeypatch.setattr(JITFunction, "run", lambda self, grid: run(self, grid))
+    launch(kernel, 1, GPU, x, 7)
+    monkeypatch.setattr(JITFunction, "run", named(lambda self, grid: run(self, grid)))
     for _ in range(2):
-        launch(kernel, 1, CPU, x, 7)
+        launch(kernel, 1, GPU, x, 7)
     assert kernel.calls == [("search", 1)] * 3
 
 
