@@ -73,7 +73,7 @@ def test_a_winner_that_needs_more_memory_is_tried_without_its_weights_halves(
         matmul=[4096, 8192, 4096],
         bits=32,
         kernel_ms=lean_ms,
-        times={"w_high": 0.5, "aten.mm.default": 2},
+        times={"w_high": 0.5, "torch.mm(": 2},
         peaks={"w_high": peak_mib},
     )
     result = fake.json("optimize", "--reference", "a.py", "--backend", "triton")

@@ -278,7 +278,8 @@ def ok_descriptor(tensor, shape, strides, block):
     R"py(
 def ok_empty(shape, strides, dtype, device):
     """Inductor's allocation takes half the time. The caller has made `device` the current one."""
-    if device.type == "cuda" and not torch.compiler.is_compiling():
+    is_real = not torch.compiler.is_compiling() and torch.cuda.is_initialized()
+    if is_real and device.type == "cuda":  # a judge without a GPU only says "cuda"
         return torch._C._dynamo.guards._empty_strided_cuda(shape, strides, dtype)
     return torch.empty_strided(shape, strides, dtype=dtype, device=device)
 )py",
