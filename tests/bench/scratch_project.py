@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import runpy
 import shutil
 import subprocess
@@ -13,6 +14,11 @@ from cli_runner import PATIENCE_S
 ROOT = Path(__file__).parents[2]
 SCRIPTS = ROOT / "bench/kernelbench"
 text_hash = runpy.run_path(str(SCRIPTS / "suite.py"))["text_hash"]
+
+# The real page's markers without its prose, whose wording no test of the scripts should depend on.
+PROSE = "\nWords between the figures.\n\n"
+MARKERS = re.findall(r"^<!-- (?!end )\S+ -->$", (ROOT / "docs/results.md").read_text(), re.M)
+EMPTY_PAGE = PROSE.join(f"{marker}\n<!-- end -->\n" for marker in MARKERS)
 
 # Eager takes 2 ms and torch.compile 1.5. `theirs` is for the evaluator below.
 LISTS = {
@@ -69,7 +75,7 @@ class Project:
         self.scripts.mkdir(parents=True)
         for script in SCRIPTS.glob("*.py"):
             shutil.copy(script, self.scripts)
-        fake.write("docs/results.md", (ROOT / "docs/results.md").read_text())
+        fake.write("docs/results.md", EMPTY_PAGE)
         (self.folder / "docs/images").mkdir()
         for key in HELD_OUT:
             fake.problem(f"bench/held_out/{key}.py")

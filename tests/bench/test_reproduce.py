@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 import torch
-from scratch_project import SCRIPTS, Project
+from scratch_project import EMPTY_PAGE, PROSE, SCRIPTS, Project
 
 
 @pytest.fixture
@@ -102,7 +102,9 @@ def test_one_command_fills_the_whole_page(project):
     project.reproduce()
     project.publish("out")
 
-    assert "not measured" not in project.fake.read("docs/results.md").lower()
+    page = project.fake.read("docs/results.md")
+    assert "not measured" not in page.lower()
+    assert page.count(PROSE) == EMPTY_PAGE.count(PROSE) > 0
     assert project.swept("out/bf16.json")["level1/2_conv"]["precision"] == "bf16"
     assert project.swept("out/cuda.json")["level1/2_conv"]["backend"] == "cuda"
     assert "| `--precision tf32` | 4 of 4 |" in project.figures("precisions")
