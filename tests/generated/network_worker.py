@@ -7,12 +7,18 @@ Each round is slower than the last by the share `noise`.
 
 import itertools
 import json
+import re
 import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from fake_worker import Worker
+
+# A kernel, or a PyTorch call in either of the spellings that run_function.cpp gives it.
+LAUNCH = re.compile(
+    r"= (launch_|aten\.|torch\.(t|transpose|permute|reshape|mm|addmm|nn\.functional\.linear)\()"
+)
 
 
 class NetworkWorker(Worker):
@@ -41,7 +47,7 @@ class NetworkWorker(Worker):
                 for step in steps
             ]
         step_ms = self.step_ms if steps else []
-        launches = source.count("= launch_") + source.count("= aten.") or len(self.step_ms)
+        launches = len(LAUNCH.findall(source)) or len(self.step_ms)
         time_ms = launches * (usual_ms if "OkReplay" in source else max(usual_ms, 0.02))
         return super().trial(request) | {"times_ms": [time_ms], "step_ms": step_ms}
 
