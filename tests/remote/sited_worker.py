@@ -21,6 +21,12 @@ CARD = int(os.environ["OPENKERNEL_CARD"]) % len(CARDS)
 fake_worker.DEVICE |= {"name": CARDS[CARD], "uuid": f"{SITE}-{CARD}", "cards": CARDS}
 
 
+def files_under(folder):
+    """Not `rglob`, which fails if another engine removes a folder in mid-walk."""
+    paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return [str(path.relative_to(folder)) for path in paths if path.is_file()]
+
+
 def main():
     worker = fake_worker.Worker()
     for line in sys.stdin:
@@ -28,10 +34,7 @@ def main():
         if request["op"] == "hello":
             request["variables"] = sorted(os.environ)
         if request.get("path"):
-            folder = Path(request["path"]).parent
-            request["files"] = [
-                str(f.relative_to(folder)) for f in folder.rglob("*") if f.is_file()
-            ]
+            request["files"] = files_under(Path(request["path"]).parent)
         reply = worker.answer(request)
         if request["op"] == "hello":
             reply["result"]["sandbox"] = os.environ.get("SITE_SANDBOX")
