@@ -273,8 +273,9 @@ def held_out(first: Table, latest: Table) -> str:
     shown = groups.with_parts([whole])
     parts = ["Their first run:", by_group(first, shown, columns), losses(first, whole.keys)]
     if again := sum(latest[key].finished_at != first[key].finished_at for key in whole.keys):
+        count = "all" if again == len(whole.keys) else again
         parts += [
-            f"After {again} of them were run again. By then they were no longer unseen:",
+            f"After {count} of them were run again. By then they were no longer unseen:",
             by_group(latest, shown, columns),
             losses(latest, whole.keys),
         ]

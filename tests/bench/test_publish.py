@@ -67,8 +67,15 @@ def test_the_newest_row_wins_though_it_is_worse_but_the_first_held_out_run_stays
     project.publish("out")
 
     assert project.table("h100.csv")[CONV]["t_new_ms"] == "1"
-    first, later = project.figures("held-out").split("After 3 of them were run again.")
+    first, later = project.figures("held-out").split("After all of them were run again.")
     assert "3.00 (3.00)" in first and "6.00" not in first and "6.00 (6.00)" in later
+
+
+def test_held_out_problems_that_were_run_again_are_counted(project):
+    project.reproduce("--part", "held-out")
+    project.run("reproduce.py", "--out", "next", "--problem", "chains")
+    project.publish("out", project.altered("next/held-out.json", "again.json", finished_at=LATER))
+    assert "After 1 of them were run again." in project.figures("held-out")
 
 
 def test_a_replay_keeps_what_the_plan_took_to_find(project):
