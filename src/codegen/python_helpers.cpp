@@ -286,9 +286,9 @@ def ok_empty(shape, strides, dtype, device):
     R"py(
 def ok_launch(kernel, programs, device, *arguments, **options):
     """As `kernel[(programs,)](...)`, which spends most of its time finding the compiled form."""
-    if torch.compiler.is_compiling():
+    # Triton 3.5's interpreter has no `run` in its class.
+    if torch.compiler.is_compiling() or not (run := getattr(type(kernel), "run", None)):
         return kernel[(programs,)](*arguments, **options)
-    run = type(kernel).run
     words, key = [], [run, kernel.fn, device, *options.items()]
     for each in arguments:
         if isinstance(each, torch.Tensor):

@@ -132,7 +132,7 @@ def test_pytorchs_tracers_see_the_target():
         torch.compile(nn.Sequential(fast), backend="eager", fullgraph=True),
         torch.export.export(fast, (x,)).module(),
         torch.fx.symbolic_trace(fast),
-        torch.jit.trace(fast, x, check_trace=False),
+        *([torch.jit.trace(fast, x, check_trace=False)] if hasattr(torch.jit, "trace") else []),
     ):
         torch.testing.assert_close(traced(x + 1), model(x + 1))
 

@@ -79,6 +79,15 @@ def test_a_named_argument_or_an_unnumbered_gpu_is_left_to_triton(launch):
     assert kernel.calls == [("search", 1)] * 4
 
 
+def test_a_kernel_whose_run_is_no_method_is_left_to_triton(launch, monkeypatch):
+    kernel = JITFunction()
+    kernel.run = kernel.run  # as in Triton 3.5's interpreter
+    monkeypatch.delattr(JITFunction, "run")
+    for _ in range(2):
+        launch(kernel, 1, GPU, torch.zeros(8), 7)
+    assert kernel.calls == [("search", 1)] * 2
+
+
 @pytest.mark.parametrize("named", [lambda wrapper: wrapper, functools.wraps(JITFunction.run)])
 def test_a_wrapper_of_tritons_launch_sees_every_one(launch, monkeypatch, named):
     kernel, x, run = JITFunction(), torch.zeros(8), JITFunction.run

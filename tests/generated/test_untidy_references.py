@@ -112,7 +112,8 @@ def test_transforms_see_pytorchs_forward(with_top):
     with running_kernels():
         assert_matches(torch.func.jvp(new, (x,), (torch.ones_like(x),))[1], 2 * x.cos())
         assert_matches(torch.vmap(new)(x[None]), 2 * x.sin()[None])
-        assert_matches(torch.jit.trace(new, x, check_trace=False)(-x), -2 * x.sin())
+        if hasattr(torch.jit, "trace"):  # PyTorch 2.16 has none
+            assert_matches(torch.jit.trace(new, x, check_trace=False)(-x), -2 * x.sin())
 
 
 def test_attention_with_long_rows_and_wide_heads_stays_with_pytorch(compiled):

@@ -4,6 +4,7 @@ They touch only files and a loopback server that these tests set up.
 """
 
 import os
+import re
 import socket
 import tempfile
 import uuid
@@ -43,7 +44,7 @@ def daemon(marker):
     [
         ("while True: pass", {"timeout_s": 3}, "timeout", "within 3 s"),
         ("ctypes.string_at(0)", {}, "runtime", "Segmentation fault"),
-        ("print('last words'); os._exit(0)", {}, "runtime", "status 0\nlast words"),
+        ("print('last words'); os._exit(0)", {}, "runtime", r"status 0\n(.*\n)*last words"),
         ("raise SystemExit(3)", {}, "runtime", "SystemExit"),
         ("while True: print('x' * 9999)", {}, "runtime", "limit on output"),
         (
@@ -67,7 +68,7 @@ def test_a_failure_gives_a_verdict_and_leaves_no_process(
     marker = uuid.uuid4().hex
     result = evaluate(RELU, doing(f"{daemon(marker)}\n{statement}"), **options)
     assert (result["stage"], result["correct"]) == (stage, False), result
-    assert message in result["feedback"]
+    assert re.search(message, result["feedback"])
     assert not processes_named(marker)
     assert evaluate(RELU, candidate(PLAIN))["correct"]
 

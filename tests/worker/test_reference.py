@@ -14,6 +14,8 @@ from openkernel.worker.reference import MAX_FILE_BYTES, ProblemSettings, load_pr
 from openkernel.worker.tracing import trace
 
 PLAIN = reference_text("return x")
+with pytest.raises(RuntimeError) as MISMATCH:  # its wording differs between versions
+    torch.ones(4, 6) @ torch.ones(4, 6)
 FAULTS = {
     "syntax": (reference_text("return x +"), ":10: syntax error"),
     "no model": (PLAIN.replace("Model", "Net"), "add the line `Model = Net`"),
@@ -24,7 +26,10 @@ FAULTS = {
     "exit": (reference_text("return x", top="raise SystemExit(3)"), ":4: the file called sys.exit"),
     "constructor": (reference_text("return x", init="1 / 0"), ":8: __init__ raised ZeroDivision"),
     "arity": (reference_text("return x", parameters="x, y"), "forward(x, y) cannot take"),
-    "forward": (reference_text("return x @ x"), ":10: forward raised RuntimeError: mat1 and mat2"),
+    "forward": (
+        reference_text("return x @ x"),
+        f":10: forward raised RuntimeError: {MISMATCH.value}",
+    ),
     "large forward": (
         reference_text("return x @ x", inputs="torch.ones(1 << 20, 1 << 21)"),
         ":10: forward raised RuntimeError",
