@@ -13,6 +13,9 @@ from openkernel.worker.devices import caller, is_library
 from openkernel.worker.isolation import replaced
 
 GRAD_MODE, TENSORS = "whether gradients are on", "whether a tensor has one"
+_RECOMPUTING = "_checkpoint_without_reentrant_generator"
+if hasattr(checkpoint, f"{_RECOMPUTING}_impl"):  # which PyTorch 2.16 calls in its place
+    _RECOMPUTING += "_impl"
 
 
 class _NotingQuestions(TorchFunctionMode):
@@ -51,7 +54,7 @@ def with_gradients(questions: set[str]) -> Iterator[None]:
     with (
         torch.enable_grad(),
         replaced(torch, "is_grad_enabled", noted),
-        replaced(checkpoint, "_checkpoint_without_reentrant_generator", _plain_call),
+        replaced(checkpoint, _RECOMPUTING, _plain_call),
         _NotingQuestions(questions),
     ):
         yield
