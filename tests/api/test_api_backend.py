@@ -242,7 +242,8 @@ def test_ranks_tune_once_between_them(tmp_path):
         for rank in ranks:
             rank.kill()
     assert [rank.returncode for rank in ranks] == [0, 0]
-    reports = [report for text in printed for report in json.loads(text)]
+    # In some versions, Gloo prints a line of its own first.
+    reports = [report for text in printed for report in json.loads(text.splitlines()[-1])]
     assert len(reports) > 4 and all(report["runs"] == "kernels" for report in reports)
     regions = list(Path("ranks/cache/graphs/regions").iterdir())
     assert sum(report["tuned"] for report in reports) == len(regions)
