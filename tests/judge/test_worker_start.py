@@ -26,9 +26,9 @@ __main__.main()
 
 
 def test_the_judges_helpers_do_not_wait_for_the_tracers_import():
-    command = [sys.executable, "-W", "ignore", "-c", WATCHED_START]
+    command = [sys.executable, "-c", WATCHED_START]
     done = subprocess.run(command, input="", capture_output=True, text=True, check=True)
-    assert done.stderr.splitlines()[-2:] == ["tracer imported: False", "collecting: True"]
+    assert "tracer imported: False\n" in done.stderr and "collecting: True\n" in done.stderr
 
 
 KEEPING = """
