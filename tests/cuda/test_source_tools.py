@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from openkernel.worker.cuda import cache, diagnostics, split, syntax
+from openkernel.worker.cuda import cache, diagnostics, prepared, split, syntax, toolchain
 from openkernel.worker.cuda.source import Source, Unit, Unreadable
 
 
@@ -111,3 +111,13 @@ def test_of_two_equal_builds_the_first_to_finish_is_kept(tmp_path):
 def test_importing_the_package_loads_neither_pytorch_nor_cuda():
     check = "import sys, openkernel.worker.cuda; print({'torch', 'cuda'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("standard", ["-std=c++17", "-std=c++20"])
+def test_extensions_are_built_to_the_installed_pytorchs_standard(standard, tmp_path, monkeypatch):
+    (tmp_path / "utils").mkdir()
+    builder = f'"""For example, -std=c++23."""\nflags = ["-fPIC", "{standard}"]\n'
+    (tmp_path / "utils" / "cpp_extension.py").write_text(builder)
+    monkeypatch.setattr(toolchain, "torch_folder", lambda: tmp_path)
+    for header in (prepared.HOST_HEADER, prepared.PYBIND_HEADER):
+        assert [flag for flag in header.flags() if flag.startswith("-std")] == [standard]

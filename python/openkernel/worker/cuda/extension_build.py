@@ -145,7 +145,8 @@ class Build:
             f"{stem}_device", halves.device, shared_stubs, before, after, originals
         )
         if not self._settings.use_gpu:
-            flags = [*language, *self._macros, *prepared.torch_include_flags()]
+            flags = [prepared.torch_standard(), *language, *self._macros]
+            flags += prepared.torch_include_flags()
             on_cpu.compile_device_code(halves.device, flags, device, self._settings, before, after)
         return [device, *host]
 
@@ -162,7 +163,7 @@ class Build:
         has_standard = any(flag.lstrip("-").startswith("std") for flag in flags)
         arguments = [
             *("-c", "-w", "--expt-relaxed-constexpr", "-DTORCH_API_INCLUDE_EXTENSION_H"),
-            *([] if has_standard else ["-std=c++17"]),
+            *([] if has_standard else [prepared.torch_standard()]),
             *(*toolchain.TORCH_MACROS, *self._macros, *more_flags),
             *toolchain.architecture_flags(flags, self._extension.target),
             *(f"-I{toolchain.OWN_HEADERS}", *prepared.torch_include_flags()),

@@ -24,6 +24,13 @@ def torch_include_flags() -> list[str]:
     return toolchain.system_includes(folders)
 
 
+def torch_standard() -> str:
+    """The flag that PyTorch builds extensions with, since its headers refuse an older standard."""
+    builder = (toolchain.torch_folder() / "utils" / "cpp_extension.py").read_text("utf-8")
+    # An example in that file names a newer one.
+    return str(min(re.findall(r"-std=c\+\+\d\d", builder)))
+
+
 def torch_version() -> object:
     return [
         toolchain.stamp(toolchain.torch_folder() / "version.py"),
@@ -40,7 +47,8 @@ class Header:
 
     def flags(self) -> list[str]:
         return [
-            *("-std=c++17", "-fPIC", "-w", self.optimization, "-DTORCH_API_INCLUDE_EXTENSION_H"),
+            *(torch_standard(), "-fPIC", "-w", self.optimization),
+            "-DTORCH_API_INCLUDE_EXTENSION_H",
             f"-I{toolchain.OWN_HEADERS}",
             *torch_include_flags(),
             *toolchain.system_includes(toolchain.cuda_headers()),
