@@ -45,6 +45,7 @@ def daemon(marker):
         ("while True: pass", {"timeout_s": 3}, "timeout", "within 3 s"),
         ("ctypes.string_at(0)", {}, "runtime", "Segmentation fault"),
         ("print('last words'); os._exit(0)", {}, "runtime", r"status 0\n(.*\n)*last words"),
+        ("print('x' * 900 + '\\nlast words'); os._exit(0)", {}, "runtime", r"x\.{3}\nlast words$"),
         ("raise SystemExit(3)", {}, "runtime", "SystemExit"),
         ("while True: print('x' * 9999)", {}, "runtime", "limit on output"),
         (
@@ -60,7 +61,7 @@ def daemon(marker):
             "more than 10 processes",
         ),
     ],
-    ids=["hang", "segfault", "os._exit", "sys.exit", "flood", "memory", "processes"],
+    ids=["hang", "segfault", "os._exit", "long line", "sys.exit", "flood", "memory", "processes"],
 )
 def test_a_failure_gives_a_verdict_and_leaves_no_process(
     evaluate, statement, options, stage, message

@@ -80,7 +80,9 @@ class Candidate:
         if not isinstance(loss, Gone):
             return Rejected("runtime", f"its process {loss}")
         ending = self._sandbox.end_child(grace_s=2.0) or "closed the judge's channel"
-        last_words = self._remote.last_output.decode(errors="replace").splitlines()[-3:]
+        lines = self._remote.last_output.decode(errors="replace").splitlines()
+        # Or a long warning would crowd out the line after it.
+        last_words = [*(shortened(line, 160) for line in lines[-3:-1]), *lines[-1:]]
         return Rejected("runtime", shortened("\n".join([f"its process {ending}", *last_words])))
 
     def _ask(self, op: str, arena: Arena | None = None, **request: Any) -> dict[str, Any]:
