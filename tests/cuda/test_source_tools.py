@@ -121,3 +121,15 @@ def test_extensions_are_built_to_the_installed_pytorchs_standard(standard, tmp_p
     monkeypatch.setattr(toolchain, "torch_folder", lambda: tmp_path)
     for header in (prepared.HOST_HEADER, prepared.PYBIND_HEADER):
         assert [flag for flag in header.flags() if flag.startswith("-std")] == [standard]
+
+
+@pytest.mark.parametrize(("nvrtc_major", "owner"), [(12, "triton"), (13, "cuda"), (14, "cuda")])
+def test_nvrtc_gets_no_headers_of_a_later_cuda(nvrtc_major, owner, tmp_path, monkeypatch):
+    include = tmp_path / "cuda" / "include"
+    include.mkdir(parents=True)
+    (include / "cuda_runtime_api.h").write_text("#define CUDART_VERSION  13020\n")
+    monkeypatch.setattr(toolchain, "toolkit", lambda: include.parent)
+    monkeypatch.setattr(toolchain, "package_folder", lambda name: tmp_path / name)
+    runtime, cccl = toolchain.nvrtc_headers(nvrtc_major)
+    assert runtime.is_relative_to(tmp_path / owner)
+    assert cccl == include / "cccl"

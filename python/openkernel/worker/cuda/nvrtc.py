@@ -92,13 +92,14 @@ def compile_kernel(
     """The program, and the linker's name for `entry`, which is any C++ name of a kernel."""
     from cuda.bindings import nvrtc
 
+    version = nvrtc.nvrtcVersion()[1:]
     options = [
         f"--gpu-architecture=sm_{target}",
-        *(f"-I{folder}" for folder in toolchain.cuda_headers()),
+        *(f"-I{folder}" for folder in toolchain.nvrtc_headers(version[0])),
         *toolchain.cutlass_flags(unit, settings.cutlass_dir),
         *flags,
     ]
-    versions = [nvrtc.nvrtcVersion()[1:], toolchain.versions(unit, settings.cutlass_dir)]
+    versions = [version, toolchain.versions(unit, settings.cutlass_dir)]
     folder = cache.entry(settings.cache_dir, "nvrtc", [unit.key, entry, options, versions])
     cache.cached(folder, lambda private: _build(unit, entry, options, private))
     lowered, ptx = json.loads((folder / "program.json").read_text())

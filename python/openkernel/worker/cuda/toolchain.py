@@ -4,6 +4,7 @@ import functools
 import hashlib
 import importlib.util
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -62,8 +63,22 @@ def host_compiler() -> str:
 def cuda_headers() -> list[Path]:
     if home := toolkit():
         return [home / "include", home / "include" / "cccl"]
+    return _tritons_headers(packaged_cccl())
+
+
+def _tritons_headers(cccl: Sequence[Path]) -> list[Path]:
     triton = package_folder("triton")
-    return [triton / "backends" / "nvidia" / "include", *packaged_cccl()] if triton else []
+    return [triton / "backends" / "nvidia" / "include", *cccl] if triton else []
+
+
+def nvrtc_headers(nvrtc_major: int) -> list[Path]:
+    """NVRTC comes with PyTorch, and cannot read the headers of a later major version of CUDA."""
+    if home := toolkit():
+        api = (home / "include" / "cuda_runtime_api.h").read_text("utf-8")
+        version = re.search(r"#define\s+CUDART_VERSION\s+(\d+)", api)
+        if version and int(version[1]) // 1000 > nvrtc_major:
+            return _tritons_headers([home / "include" / "cccl"])
+    return cuda_headers()
 
 
 def packaged_cccl() -> list[Path]:
