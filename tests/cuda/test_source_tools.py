@@ -123,6 +123,12 @@ def test_extensions_are_built_to_the_installed_pytorchs_standard(standard, tmp_p
         assert [flag for flag in header.flags() if flag.startswith("-std")] == [standard]
 
 
+@pytest.mark.parametrize("own", [["-std=c++20"], ["--std=c++20"], ["--std", "c++20"]])
+def test_a_kernels_own_standard_replaces_the_default(own):
+    assert toolchain.standard_unless_named(["-O3", *own], "-std=c++17") == []
+    assert toolchain.standard_unless_named(["-O3"], "-std=c++17") == ["-std=c++17"]
+
+
 @pytest.mark.parametrize(("nvrtc_major", "owner"), [(12, "triton"), (13, "cuda"), (14, "cuda")])
 def test_nvrtc_gets_no_headers_of_a_later_cuda(nvrtc_major, owner, tmp_path, monkeypatch):
     include = tmp_path / "cuda" / "include"

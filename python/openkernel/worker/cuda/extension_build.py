@@ -160,10 +160,9 @@ class Build:
         originals: Sequence[Source],
     ) -> Path:
         flags = self._extension.cuda_flags
-        has_standard = any(flag.lstrip("-").startswith("std") for flag in flags)
         arguments = [
             *("-c", "-w", "--expt-relaxed-constexpr", "-DTORCH_API_INCLUDE_EXTENSION_H"),
-            *([] if has_standard else [prepared.torch_standard()]),
+            *toolchain.standard_unless_named(flags, prepared.torch_standard()),
             *(*toolchain.TORCH_MACROS, *self._macros, *more_flags),
             *toolchain.architecture_flags(flags, self._extension.target),
             *(f"-I{toolchain.OWN_HEADERS}", *prepared.torch_include_flags()),

@@ -120,10 +120,9 @@ class _Launcher:
         self._flags = flags
         self._settings = settings
         self._takes_stream = spec.launch is not None or bool(spec.with_role("stream"))
-        has_standard = any(flag.lstrip("-").startswith("std") for flag in flags)
         arguments = [
             *("-shared", "-w", "-O2", "--expt-relaxed-constexpr", f"-I{toolchain.OWN_HEADERS}"),
-            *([] if has_standard else ["-std=c++17"]),
+            *toolchain.standard_unless_named(flags, "-std=c++17"),
             *("-Xlinker", "-Bsymbolic", "-Xlinker", "--no-undefined"),
             *toolchain.cutlass_flags(unit, settings.cutlass_dir),
         ]

@@ -230,6 +230,10 @@ def compile_with_nvcc(arguments: Sequence[str], output: Path, sources: Sequence[
     shutil.rmtree(kept)
 
 
+def standard_unless_named(flags: Sequence[str], standard: str) -> list[str]:
+    return [] if any(flag.lstrip("-").startswith("std") for flag in flags) else [standard]
+
+
 def architecture_flags(flags: Sequence[str], target: str) -> list[str]:
     """nvcc's flags with the target added, unless they name an architecture themselves."""
     flags = [f"-arch=sm_{target}" if flag == "-arch=native" else flag for flag in flags]
