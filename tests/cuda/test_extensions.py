@@ -81,6 +81,26 @@ module = load_inline("small", "void run(torch::Tensor x);", cuda, functions="run
 '''
 
 
+def test_both_halves_of_a_source_get_flags_of_two_words(run_candidate):
+    seen = run_candidate('''
+        from torch.utils.cpp_extension import load_inline
+
+        cuda = """
+        __global__ void fill(float* x) { x[0] = __cplusplus; x[1] = STEP; }
+        std::vector<int64_t> run(torch::Tensor x) {
+          fill<<<1, 1>>>(x.data_ptr<float>());
+          return {__cplusplus, STEP};
+        }
+        """
+        declared = "std::vector<int64_t> run(torch::Tensor x);"
+        flags = ["--std", "c++20", "--define-macro STEP=3"]
+        module = load_inline("spelled", declared, cuda, functions="run", extra_cuda_cflags=flags)
+        x = torch.zeros(2, device=DEVICE)
+        result = list(module.run(x)), x.tolist()
+    ''')
+    assert seen == ([202002, 3], [202002, 3])
+
+
 def test_templates_dispatch_constants_and_macros(run_candidate):
     half, double, counted, launched = run_candidate(
         MANY_FORMS

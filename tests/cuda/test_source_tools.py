@@ -129,6 +129,29 @@ def test_a_kernels_own_standard_replaces_the_default(own):
     assert toolchain.standard_unless_named(["-O3"], "-std=c++17") == ["-std=c++17"]
 
 
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        *((name + gap + "c++20", "-std=c++20") for name in ("-std", "--std") for gap in "= "),
+        *((name + gap + "A=1", "-DA=1") for name in ("-D", "--define-macro") for gap in "= "),
+        *((name + gap + "A", "-UA") for name in ("-U", "--undefine-macro") for gap in "= "),
+        ("-DA=--std=1", "-DA=--std=1"),
+    ],
+)
+def test_gcc_gets_a_flag_however_it_was_spelled_for_nvcc(typed, meant):
+    _, flags = toolchain.take_include_dirs(toolchain.words([f"-O3 {typed} --use_fast_math"]))
+    assert flags == ["-O3", meant, "--use_fast_math"]
+    assert toolchain.language_flags(flags) == [meant]
+    assert toolchain.take_include_dirs([typed]) == ([], [meant])  # NVRTC options come unsplit
+
+
+@pytest.mark.parametrize("flag", ["-I", "-I ", "-I=", "--include-path ", "--include-path="])
+def test_an_include_folder_is_found_however_it_was_spelled(flag, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    typed = toolchain.words([f"{flag}inc -O3"])
+    assert toolchain.take_include_dirs(typed) == ([tmp_path / "inc"], ["-O3"])
+
+
 @pytest.mark.parametrize(("nvrtc_major", "owner"), [(12, "triton"), (13, "cuda"), (14, "cuda")])
 def test_nvrtc_gets_no_headers_of_a_later_cuda(nvrtc_major, owner, tmp_path, monkeypatch):
     include = tmp_path / "cuda" / "include"

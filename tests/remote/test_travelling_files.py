@@ -34,6 +34,7 @@ def sent(tmp_path, files, op="load", luggage=None, **fields):
         ("importlib.import_module('p.q')", {"p/q.py": ""}),
         ("load(HERE / 'data' / 'a b.npy')", {"data/a b.npy": ""}),
         ("load(['k.cu'], ['-Iinc'])", {"k.cu": '#include "k.cuh"', "inc/k.cuh": ""}),
+        ("load(['k.cu'], ['-I=inc'])", {"k.cu": '#include "k.cuh"', "inc/k.cuh": ""}),
         ("sys.path.append('../lib')\nimport a", {"../lib/a.py": "import b", "../lib/b.py": ""}),
         ("sys.path.append(HERE.parent)\nfrom lib import a", {"../lib/a.py": ""}),
         ("import a; (", {}),

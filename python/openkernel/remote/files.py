@@ -19,7 +19,7 @@ LIMIT_BYTES = 64 << 20
 _HEADERS = {".cu", ".cuh", ".h", ".hpp", ".hh", ".inl", ".inc", ".cpp", ".cc"}
 _SOURCES = _HEADERS | {".py", ".ptx", ".cubin"}
 _INCLUDE = re.compile(r"""^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+)[>"]""", re.MULTILINE)
-_INCLUDE_FLAG = re.compile(r"(?:^|\s)(?:-I|--include-path[= ]|-isystem)\s*([^\s/]\S*)")
+_INCLUDE_FLAG = re.compile(r"(?:^|\s)(?:-I|--include-path|-isystem)[=\s]*([^\s/=]\S*)")
 _FILE_NAME = re.compile(r"[^\n\0]{1,255}")
 _ANCESTORS = 3  # how far up a reference that changes sys.path is taken to look
 

@@ -8,7 +8,7 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from openkernel.worker.cuda import diagnostics
@@ -23,6 +23,12 @@ TORCH_MACROS = [
     f"-D__CUDA_NO_{feature}__"
     for feature in ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")
 ]
+_SHORT_SPELLINGS = {
+    **dict.fromkeys(("-D", "--define-macro"), "-D"),
+    **dict.fromkeys(("-U", "--undefine-macro"), "-U"),
+    **dict.fromkeys(("-I", "--include-path"), "-I"),
+    **dict.fromkeys(("-std", "--std"), "-std="),
+}
 
 
 def package_folder(name: str) -> Path | None:
@@ -160,17 +166,26 @@ def words(flags: Iterable[str] | None) -> list[str]:
     return [word for flag in flags or [] for word in shlex.split(flag)]
 
 
-def take_include_dirs(flags: Sequence[str]) -> tuple[list[Path], list[str]]:
-    """Separates the user's own include folders from the other flags."""
-    system = [folder.resolve() for folder in (toolkit(), torch_folder()) if folder]
-    own, others = [], []
+def _in_short_spelling(flags: Sequence[str]) -> Iterator[str]:
+    """nvcc takes a short name or a long one, then `=` or a space. g++ has to read these too."""
     remaining = iter(flags)
     for flag in remaining:
-        prefix = next((each for each in ("-I", "--include-path=") if flag.startswith(each)), None)
-        if prefix is None:
+        name, *value = re.split(r"[= ]+", flag, maxsplit=1)
+        if name in _SHORT_SPELLINGS:
+            yield _SHORT_SPELLINGS[name] + (value[0] if value else next(remaining, ""))
+        else:
+            yield flag
+
+
+def take_include_dirs(flags: Sequence[str]) -> tuple[list[Path], list[str]]:
+    """Separates the user's own include folders from the other flags, in their short spelling."""
+    system = [folder.resolve() for folder in (toolkit(), torch_folder()) if folder]
+    own, others = [], []
+    for flag in _in_short_spelling(flags):
+        if not flag.startswith("-I"):
             others.append(flag)
             continue
-        folder = Path(flag.removeprefix(prefix) or next(remaining, "")).absolute()
+        folder = Path(flag.removeprefix("-I")).absolute()
         if folder == Path("/usr/include") or any(map(folder.resolve().is_relative_to, system)):
             others.append(f"-I{folder}")
         else:
@@ -179,16 +194,8 @@ def take_include_dirs(flags: Sequence[str]) -> tuple[list[Path], list[str]]:
 
 
 def language_flags(flags: Sequence[str]) -> list[str]:
-    """Those of nvcc's or NVRTC's flags that g++ needs too: macros, includes and the standard."""
-    kept = []
-    remaining = iter(flags)
-    for flag in remaining:
-        flag = flag.replace("--define-macro=", "-D").replace("--std=", "-std=")
-        if flag in ("-D", "-U"):
-            kept.append(flag + next(remaining, ""))
-        elif flag.startswith(("-D", "-U", "-I", "-std=c++2")):
-            kept.append(flag)
-    return kept
+    """Those of `take_include_dirs`' flags that g++ needs too: macros, includes and the standard."""
+    return [flag for flag in flags if flag.startswith(("-D", "-U", "-I", "-std=c++2"))]
 
 
 def run(command: Sequence[str | Path], folder: Path, sources: Sequence[Source] = ()) -> str:
