@@ -2,8 +2,8 @@
 
     python bench/graph_size.py OUT
 
-Each model is a stack of residual blocks, and goes through `optimize --compile-only` in an empty
-OPENKERNEL_HOME. It needs no GPU.
+Each model is a stack of residual blocks, and goes through `optimize --compile-only` with an empty
+OPENKERNEL_HOME and empty caches of compiled kernels. It needs no GPU.
 """
 
 import argparse
@@ -50,9 +50,11 @@ def measure(folder: Path, nodes: int) -> dict[str, Any]:
     reference.write_text(_REFERENCE.format(blocks=nodes // _NODES_OF_BLOCK))
     command = [sys.executable, "-m", "openkernel", "optimize", "--reference", str(reference)]
     flags = ["--gpu", "H100", "--model", "none", "--compile-only", "--json"]
+    # The sizes share most of their kernels, so a shared cache would charge the first for them all.
+    stores = {"OPENKERNEL_HOME": "home", "TRITON_CACHE_DIR": "triton", "CUDA_CACHE_PATH": "cuda"}
     done = subprocess.run(
         [*command, *flags, "--out", str(folder / "out")],
-        env=os.environ | {"OPENKERNEL_HOME": str(folder / "home")},
+        env=os.environ | {name: str(folder / store) for name, store in stores.items()},
         stdout=subprocess.PIPE,
         check=True,
     )
