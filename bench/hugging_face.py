@@ -98,14 +98,17 @@ class Training:
 
         from openkernel import backend
 
-        ours, eager = self.compiled(defer=True, force=True), copy.deepcopy(self.initial)
         started = time.monotonic()
-        self.step(ours, 0)
+        # Forced tuning would leave out Inductor's times, by which the default picks regions.
+        self.step(self.compiled(defer=True), 0)
         self.say(f"compiled in {time.monotonic() - started:.0f} s")
         row = {"tuned": backend.tune_deferred(self.arguments.max_time)}
-        self.say(f"tuned {row['tuned']} regions by {time.monotonic() - started:.0f} s")
+        row["tuned_after_s"] = time.monotonic() - started
+        self.say(f"tuned {row['tuned']} regions by {row['tuned_after_s']:.0f} s")
+        torch.compiler.reset()
+        backend.GRAPHS.clear()
+        ours, eager = self.compiled(cache_only=True, force=True), copy.deepcopy(self.initial)
         self.step(ours, 0)  # which loads the kernels
-        row["first_steps_s"] = time.monotonic() - started
         self.forced = backend.reports()
         row["graphs"] = list(map(vars, self.forced))
 
